@@ -1,0 +1,1 @@
+"""File contracts. Every stage talks to the others through these, with NumPy alone."""

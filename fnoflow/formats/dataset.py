@@ -1,0 +1,66 @@
+"""The data set file: pairs of functions on a grid, each in one split."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from fnoflow.errors import InputError
+from fnoflow.formats.netcdf import SPACE, notes_of, open_netcdf, write_netcdf
+
+SPLITS = ("train", "test", "holdout")
+_FIX = "Make it again with `fnoflow generate` or `fnoflow import`; in a study, delete it and rerun."
+
+
+@dataclass(frozen=True)
+class Dataset:
+    a: NDArray[np.floating]  # (sample, input_channel, *space)
+    u: NDArray[np.floating]  # (sample, output_channel, *space)
+    split: NDArray[np.str_]  # (sample,), each one of SPLITS
+    notes: dict[str, str] = field(default_factory=dict)  # how it was made
+    coordinates: tuple[NDArray[np.floating], ...] = ()  # one per space axis, where known
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        return self.a.shape[2:]
+
+    def part(self, split: str) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
+        """The inputs and targets of one split, in the file's order."""
+        chosen = self.split == split
+        return self.a[chosen], self.u[chosen]
+
+
+def write_dataset(data: Dataset, path: str | Path) -> None:
+    space = SPACE[: len(data.grid)]
+    content = xr.Dataset(
+        {
+            "a": (("sample", "input_channel", *space), data.a),
+            "u": (("sample", "output_channel", *space), data.u),
+            "split": ("sample", data.split),
+        },
+        coords=dict(zip(space, data.coordinates, strict=False)),
+        attrs=data.notes,
+    )
+    write_netcdf(content, path, "data set")
+
+
+def read_dataset(path: str | Path) -> Dataset:
+    with open_netcdf(path, "data set", _FIX) as content:
+        space = SPACE if "y" in content["a"].dims else SPACE[:1]
+        for name, channel in (("a", "input_channel"), ("u", "output_channel")):
+            if content[name].dims != (axes := ("sample", channel, *space)):
+                raise InputError(f"{path}: {name} has axes {content[name].dims}, not {axes}. {_FIX}")
+        data = Dataset(
+            a=content["a"].values,
+            u=content["u"].values,
+            split=content["split"].values.astype(str),
+            notes=notes_of(content),
+            coordinates=tuple(content[axis].values for axis in space if axis in content.coords),
+        )
+    if unknown := sorted(set(data.split.tolist()) - set(SPLITS)):
+        raise InputError(f"{path}: split holds {unknown}; each must be one of {SPLITS}. {_FIX}")
+    if not (np.isfinite(data.a).all() and np.isfinite(data.u).all()):
+        raise InputError(f"{path} holds NaN or infinite values. {_FIX}")
+    return data

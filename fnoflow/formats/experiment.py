@@ -1,0 +1,72 @@
+"""An experiment's folder: the tables that stand between training and analysis."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+import xarray as xr
+
+from fnoflow.formats.atomic import write_text
+from fnoflow.formats.netcdf import open_netcdf, write_netcdf
+from fnoflow.formats.tables import read_table, write_table
+
+TABLES = ("runs", "diverged", "gaps", "measures", "bounds", "certificates", "history")
+
+
+@dataclass(frozen=True)
+class Design:
+    """What an experiment asks."""
+
+    name: str
+    # capacity: r(capacity, gap), as in Table 1.
+    # scaling: r(gap / prod ||R_i||, k_max^(D/p*)), as in Tables 2 and 3.
+    correlate: Literal["capacity", "scaling"]
+    p: list[float]
+    q: list[float]
+    varied: list[str]  # the columns of `runs` that the experiment varies, the seed aside
+    split: str = "test"  # with `loss`, the gap that tables and resampling use
+    loss: str = "squared"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Every table but `diverged` holds the runs that converged; docs/results.md has the columns.
+
+    `samples` has `squared(run, sample)`, `relative(run, sample)` and `split(sample)`, and for the
+    run named by its attribute `example_run`, `input`, `truth` and `prediction`, each
+    (example, channel, *space). It is empty for a sweep of imported checkpoints.
+    """
+
+    design: Design
+    runs: pd.DataFrame  # run, the settings, bins, train_loss, test_loss, gap, ...
+    diverged: pd.DataFrame  # run, the settings, reason
+    gaps: pd.DataFrame  # run, split, loss, train_loss, split_loss, gap, standard_error
+    measures: pd.DataFrame  # run, measure, p, q, value; p and q empty where they play no part
+    bounds: pd.DataFrame  # run, bound, p, q, log10_value, log10_trivial
+    certificates: pd.DataFrame  # run, certificate, value, measured, samples, models, ...
+    history: pd.DataFrame  # run, epoch, loss
+    samples: xr.Dataset
+
+
+def write_experiment(experiment: Experiment, folder: Path) -> None:
+    for name in TABLES:
+        write_table(getattr(experiment, name), folder / f"{name}.csv")
+    capacities = experiment.measures[experiment.measures["measure"] == "capacity"]
+    capacities = capacities.drop(columns="measure").rename(columns={"value": "capacity"})
+    write_table(capacities, folder / "capacities.csv")
+    write_netcdf(experiment.samples, folder / "samples.nc", "sample table")
+    design = asdict(experiment.design)
+    # JSON has no infinity.
+    design |= {axis: [str(value) for value in design[axis]] for axis in "pq"}
+    write_text(folder / "design.json", json.dumps(design, indent=1) + "\n")
+
+
+def read_experiment(folder: Path) -> Experiment:
+    design: dict[str, Any] = json.loads((folder / "design.json").read_text(encoding="utf-8"))
+    design |= {axis: [float(value) for value in design[axis]] for axis in "pq"}
+    with open_netcdf(folder / "samples.nc", "sample table", "Delete it and rerun.") as content:
+        samples = content.load()
+    tables = {name: read_table(folder / f"{name}.csv") for name in TABLES}
+    return Experiment(design=Design(**design), samples=samples, **tables)

@@ -1,0 +1,68 @@
+"""What all of our netCDF files share: a kind, a version, checksums and a safe write."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import xarray as xr
+
+from fnoflow.errors import InputError
+from fnoflow.formats.atomic import replacing
+
+FORMAT_VERSION = 1
+SPACE = ("x", "y")
+
+# Files are never changed in place, so HDF5's locks protect nothing, and some NFS mounts fail them.
+os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
+
+
+def write_netcdf(content: xr.Dataset, path: str | Path, kind: str) -> None:
+    content = content.assign_attrs(kind=kind, format_version=FORMAT_VERSION)
+    encoding = {
+        name: {"fletcher32": True, "_FillValue": None}
+        for name, variable in content.data_vars.items()
+        if variable.dtype.kind == "f" and variable.size
+    }
+    with replacing(path) as partial:
+        try:
+            content.to_netcdf(partial, engine="netcdf4", encoding=encoding)
+        except (RuntimeError, OSError) as error:
+            raise OSError(
+                f"could not write {path} ({error}). Check the disk's free space and permissions."
+            ) from error
+
+
+@contextmanager
+def open_netcdf(path: str | Path, kind: str, fix: str) -> Iterator[xr.Dataset]:
+    """Open lazily. Any fault, here or while the block reads, names the file and gives `fix`."""
+    if not Path(path).is_file():
+        raise InputError(f"{path} does not exist, or is not a file.")
+    try:
+        with xr.open_dataset(path, engine="netcdf4", decode_times=False) as content:
+            _check_header(content, path, kind, fix)
+            yield content
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"{path} is truncated, damaged or not netCDF ({error}). {fix}") from error
+    except KeyError as error:
+        missing = str(error.args[0]).split(". ")[0]
+        raise InputError(f"{path} is not a whole fnoflow {kind}: {missing}. {fix}") from error
+
+
+def _check_header(content: xr.Dataset, path: str | Path, kind: str, fix: str) -> None:
+    version = str(content.attrs.get("format_version", ""))
+    if not version.isdecimal():
+        raise InputError(f"{path} is not a fnoflow {kind}: it has no format_version. {fix}")
+    if int(version) > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format_version {version}, and this fnoflow reads up to "
+            f"{FORMAT_VERSION}. Upgrade fnoflow."
+        )
+    if (found := content.attrs.get("kind", kind)) != kind:
+        raise InputError(f"{path} is a fnoflow {found}, not a {kind}. {fix}")
+
+
+def notes_of(content: xr.Dataset, *known: str) -> dict[str, str]:
+    """The attributes that say how a file was made: all but the header and those `known`."""
+    skipped = {"kind", "format_version", *known}
+    return {str(key): str(value) for key, value in content.attrs.items() if key not in skipped}

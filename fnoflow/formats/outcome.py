@@ -1,0 +1,93 @@
+"""The outcome file: how a training run went, and every sample's final error."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from fnoflow.formats.netcdf import SPACE, notes_of, open_netcdf, write_netcdf
+
+LOSSES = ("squared", "relative")
+_FIX = "Delete the run's folder and rerun."
+_EXAMPLES = {"input": "input_channel", "truth": "output_channel", "prediction": "output_channel"}
+
+
+@dataclass(frozen=True)
+class Errors:
+    """One entry per sample of the data set, in its order."""
+
+    squared: NDArray[np.float64]  # ||h(a) - u||^2, summed over grid and channels
+    target: NDArray[np.float64]  # ||u||^2
+    split: NDArray[np.str_]
+
+    def of(self, split: str, loss: str) -> NDArray[np.float64]:
+        """Each sample's loss. Against a zero target, any error is relatively infinite."""
+        chosen = self.split == split
+        squared = self.squared[chosen]
+        if loss == "squared":
+            return squared
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(squared == 0, 0.0, np.sqrt(squared / self.target[chosen]))
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The first few test samples, each (example, channel, *space)."""
+
+    input: NDArray[np.floating]
+    truth: NDArray[np.floating]
+    prediction: NDArray[np.floating]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    history: NDArray[np.float64]  # (epoch,): the mean training objective per sample
+    errors: Errors  # computed afresh with the final weights
+    examples: Examples
+    diverged: str  # why the run is left out; empty if it converged
+    seconds: float  # spent in training, over all restarts
+    weights: str  # `Weights.digest()` of the final weights
+    notes: dict[str, str] = field(default_factory=dict)  # how it was made
+
+
+def write_outcome(outcome: Outcome, path: str | Path) -> None:
+    space = SPACE[: outcome.examples.input.ndim - 2]
+    examples = {
+        name: (("example", channel, *space), getattr(outcome.examples, name))
+        for name, channel in _EXAMPLES.items()
+    }
+    content = xr.Dataset(
+        {
+            "history": ("epoch", outcome.history),
+            "squared_error": ("sample", outcome.errors.squared),
+            "squared_target": ("sample", outcome.errors.target),
+            "split": ("sample", outcome.errors.split),
+            **examples,
+        },
+        attrs={
+            **outcome.notes,
+            "diverged": outcome.diverged,
+            "seconds": outcome.seconds,
+            "weights": outcome.weights,
+        },
+    )
+    write_netcdf(content, path, "training outcome")
+
+
+def read_outcome(path: str | Path) -> Outcome:
+    with open_netcdf(path, "training outcome", _FIX) as content:
+        return Outcome(
+            history=content["history"].values,
+            errors=Errors(
+                squared=content["squared_error"].values,
+                target=content["squared_target"].values,
+                split=content["split"].values.astype(str),
+            ),
+            examples=Examples(*(content[name].values for name in _EXAMPLES)),
+            diverged=content.attrs["diverged"],
+            seconds=float(content.attrs["seconds"]),
+            weights=content.attrs["weights"],
+            notes=notes_of(content, "diverged", "seconds", "weights"),
+        )

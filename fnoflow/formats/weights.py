@@ -1,0 +1,152 @@
+"""The model file: an FNO's weights with named axes, readable without torch."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from fnoflow.formats.netcdf import SPACE, notes_of, open_netcdf, write_netcdf
+
+_FIX = "Train or import it again; in a study, delete it and rerun."
+_FIELDS = ("activation", "padding", "grid", "left_out", "source")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One Fourier layer: R, and a convolution K, a dense map A or neither.
+
+    In 2-D the mode axes are (2 k1, k2), the rows being frequencies 0..k1-1, then -k1..-1.
+    """
+
+    spectral: NDArray[np.complexfloating]  # (out, in, *modes)
+    kernel: NDArray[np.floating] | None = None  # (out, in, *taps)
+    dense: NDArray[np.floating] | None = None  # (position, out, position, in), the grid flattened
+
+    @property
+    def bins(self) -> int:
+        """Complex bins stored per channel pair: the paper's k_max."""
+        return math.prod(self.spectral.shape[2:])
+
+
+@dataclass(frozen=True)
+class Weights:
+    """`lift` and `project` are chains of (out, in) matrices, in the order they are applied.
+
+    The paper's model has one of each. An imported model may have more, and may have parts that
+    the theory lacks: their names are in `left_out`, and what its tensors cannot tell is "unknown".
+    """
+
+    lift: tuple[NDArray[np.floating], ...]
+    layers: tuple[Layer, ...]
+    project: tuple[NDArray[np.floating], ...]
+    activation: str = "gelu"  # gelu, relu or unknown
+    padding: str = "zeros"  # zeros, circular or unknown
+    grid: tuple[int, ...] = ()  # the grid it was trained on; empty if unknown
+    left_out: tuple[str, ...] = ()
+    source: str = "fnoflow"  # or the layout that it was imported from
+    notes: dict[str, str] = field(default_factory=dict)  # how it was made
+
+    def tensors(self) -> Iterator[tuple[str, NDArray[Any]]]:
+        """Every array under its name in the file, in the order of the forward pass."""
+        yield from _chain("lift", self.lift)
+        for i, layer in enumerate(self.layers):
+            for name in ("spectral", "kernel", "dense"):
+                if (array := getattr(layer, name)) is not None:
+                    yield f"{name}_{i}", array
+        yield from _chain("project", self.project)
+
+    def digest(self) -> str:
+        """A hash of the numbers, by which other files say which weights they describe."""
+        digest = hashlib.sha256()
+        for _, array in self.tensors():
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+
+def _chain(name: str, matrices: tuple[NDArray[Any], ...]) -> list[tuple[str, NDArray[Any]]]:
+    if len(matrices) == 1:
+        return [(name, matrices[0])]
+    return [(f"{name}_{j}", matrix) for j, matrix in enumerate(matrices)]
+
+
+def _axes(name: str, rank: int) -> tuple[str, ...]:
+    def over_space(prefix: str) -> tuple[str, ...]:
+        return (prefix,) if rank == 3 else tuple(f"{prefix}_{axis}" for axis in SPACE)
+
+    match name.split("_"):
+        case ["lift"]:
+            return ("hidden", "input_channel")
+        case ["project"]:
+            return ("output_channel", "hidden")
+        case ["spectral", _]:
+            return ("out", "in", *over_space("mode"), "part")
+        case ["kernel", _]:
+            return ("out", "in", *over_space("tap"))
+        case ["dense", _]:
+            return ("out_position", "out", "in_position", "in")
+    return (f"{name}_out", f"{name}_in")
+
+
+def write_weights(weights: Weights, path: str | Path) -> None:
+    variables = {}
+    sizes: dict[str, int] = {}
+    for name, array in weights.tensors():
+        stored = np.stack([array.real, array.imag], -1) if name.startswith("spectral") else array
+        # An imported model's layers may differ in size, and a netCDF axis has only one.
+        axes = [
+            axis if sizes.setdefault(axis, size) == size else f"{axis}_{name}"
+            for axis, size in zip(_axes(name, array.ndim), stored.shape, strict=True)
+        ]
+        variables[name] = (axes, stored)
+    attributes = {
+        **weights.notes,
+        "activation": weights.activation,
+        "padding": weights.padding,
+        "grid": np.array(weights.grid, dtype=np.int64),
+        "left_out": json.dumps(weights.left_out),
+        "source": weights.source,
+    }
+    content = xr.Dataset(variables, coords={"part": ["real", "imaginary"]}, attrs=attributes)
+    write_netcdf(content, path, "model")
+
+
+def read_weights(path: str | Path) -> Weights:
+    with open_netcdf(path, "model", _FIX) as content:
+
+        def numbered(name: str) -> list[NDArray[Any]]:
+            count = sum(str(key).startswith(f"{name}_") for key in content.data_vars)
+            return [content[f"{name}_{i}"].values for i in range(max(count, 1))]
+
+        def chain(name: str) -> tuple[NDArray[Any], ...]:
+            return tuple(numbered(name)) if f"{name}_0" in content else (content[name].values,)
+
+        def optional(name: str) -> NDArray[Any] | None:
+            return content[name].values if name in content else None
+
+        layers = [
+            Layer(_complex(parts), optional(f"kernel_{i}"), optional(f"dense_{i}"))
+            for i, parts in enumerate(numbered("spectral"))
+        ]
+        return Weights(
+            lift=chain("lift"),
+            layers=tuple(layers),
+            project=chain("project"),
+            activation=content.attrs.get("activation", "unknown"),
+            padding=content.attrs.get("padding", "unknown"),
+            grid=tuple(int(n) for n in np.atleast_1d(content.attrs.get("grid", []))),
+            left_out=tuple(json.loads(content.attrs.get("left_out", "[]"))),
+            source=content.attrs.get("source", "fnoflow"),
+            notes=notes_of(content, *_FIELDS),
+        )
+
+
+def _complex(parts: NDArray[np.floating]) -> NDArray[np.complexfloating]:
+    """A view, not a sum, so that signed zeros and the digest survive the round trip."""
+    return np.ascontiguousarray(parts).view(np.result_type(parts.dtype, np.complex64))[..., 0]
