@@ -1,0 +1,1 @@
+"""Data sets, checkpoints and sweeps that users bring: one module per outside format."""
