@@ -1,0 +1,1 @@
+"""Capacities, rival measures, bounds and certificates, in NumPy float64 from stored weights."""

@@ -1,0 +1,1 @@
+"""One measure per module, under the module's name. `catalogue` finds them and says how."""

@@ -1,0 +1,143 @@
+"""Group norms, and the capacity that the paper builds from them (Definition 5).
+
+Everything is written with 1/p* = 1 - 1/p, which stays finite on all of 1 <= p <= inf.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fnoflow.errors import InputError
+from fnoflow.formats.weights import Weights
+
+Factor = Callable[[int, float], float]  # (stored bins, p) -> the multiplier of ||R||
+_BLOCK = 2**20  # entries widened to float64 at a time; a dense map can have 2^28
+
+
+def check_exponents(p: float, q: float) -> None:
+    for name, value in (("p", p), ("q", q)):
+        if not value >= 1:
+            raise InputError(
+                f"{name} is {value}, which gives no norm. Use a number from 1 to infinity."
+            )
+
+
+def conjugate(p: float) -> float:
+    """p*, with 1/p + 1/p* = 1."""
+    return math.inf if p == 1 else 1 / (1 - 1 / p)
+
+
+def excess(p: float, q: float) -> float:
+    """[1/p* - 1/q]_+: over n entries, an l_p* norm is at most n to this power times the l_q."""
+    return max(1 - 1 / p - 1 / q, 0.0)
+
+
+def paper_factor(bins: int, p: float) -> float:
+    """k_max^(1/p*), as published. Near p = 1 it is too small to bound a real FFT."""
+    return math.pow(bins, 1 - 1 / p)
+
+
+def corrected_factor(bins: int, p: float) -> float:
+    """The paper's factor wherever that is proved to bound the layer, and 2^(1/p - 1/2) if not."""
+    return max(paper_factor(bins, p), math.pow(2, 1 / p - 0.5))
+
+
+def sharp_factor(bins: int, p: float) -> float:
+    """2^|1/p - 1/2| k_max^[1/2 - 2/p]_+, which holds at every p and is attained for p <= 4."""
+    return math.pow(2, abs(1 / p - 0.5)) * math.pow(bins, max(0.5 - 2 / p, 0))
+
+
+def widened(array: NDArray[Any]) -> NDArray[Any]:
+    """The array in float64, or complex128 if it is complex."""
+    return np.asarray(array, dtype=np.result_type(array.dtype, np.float64))
+
+
+def row_norms(array: NDArray[Any], p: float, output_axes: int = 1) -> NDArray[np.float64]:
+    """The l_p norm of the moduli under each index of the leading axes, flattened."""
+    rows = array.reshape(math.prod(array.shape[:output_axes]), -1)
+    step = max(_BLOCK // rows.shape[1], 1)
+    norms = []
+    for start in range(0, len(rows), step):
+        moduli = np.abs(widened(rows[start : start + step]))
+        largest = moduli.max(axis=1)
+        if p == math.inf:
+            norms.append(largest)
+            continue
+        # Each row's largest entry becomes 1, so no power overflows and no sum underflows.
+        moduli /= np.where(largest > 0, largest, 1)[:, None]
+        norms.append(largest * np.sum(moduli**p, axis=1) ** (1 / p))
+    return np.concatenate(norms)
+
+
+def group_norm(weight: NDArray[Any], p: float, q: float, output_axes: int = 1) -> float:
+    """||M||_{p,q}: l_q over the leading `output_axes` axes of the l_p norm over the others."""
+    check_exponents(p, q)
+    return float(row_norms(row_norms(weight, p, output_axes), q, output_axes=0)[0])
+
+
+class Norms:
+    """One model's group norms. The pass over a tensor is made once per p, and serves every q."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+        self._tensors = dict(weights.tensors())
+        self._rows: dict[tuple[str, float], NDArray[np.float64]] = {}
+        for name, array in self._tensors.items():
+            if not np.isfinite(array).all():
+                raise InputError(
+                    f"the model's {name} holds NaN or infinite values, so it has no norm. "
+                    "Its training diverged: train it again with a smaller learning rate."
+                )
+
+    def tensor(self, name: str, p: float, q: float) -> float:
+        check_exponents(p, q)
+        if (name, p) not in self._rows:
+            # A dense map's output position is an output axis, as in the paper's equation 3.
+            output_axes = 2 if name.startswith("dense") else 1
+            self._rows[name, p] = row_norms(self._tensors[name], p, output_axes)
+        return group_norm(self._rows[name, p], q, q, output_axes=0)
+
+    def product(self, kind: str, p: float, q: float) -> float:
+        """The product of the norms of every `lift`, `spectral` or `project` tensor."""
+        return math.prod(self.tensor(name, p, q) for name in self._tensors if name.startswith(kind))
+
+    def layers(self, p: float, q: float, factor: Factor = paper_factor) -> list[float]:
+        """Each Fourier layer's norm, for c taps, N points and e = [1/p* - 1/q]_+:
+
+        ||(K, R)|| = c^(1/p*) ||K|| + factor ||R||        ||(A, R)|| = ||A|| + factor N^-e ||R||
+        """
+        norms = []
+        for i, layer in enumerate(self.weights.layers):
+            norm = self.tensor(f"spectral_{i}", p, q) * factor(layer.bins, p)
+            if layer.dense is not None:
+                norm = self.tensor(f"dense_{i}", p, q) + norm / len(layer.dense) ** excess(p, q)
+            elif layer.kernel is not None:
+                taps = math.prod(layer.kernel.shape[2:])
+                norm += taps ** (1 - 1 / p) * self.tensor(f"kernel_{i}", p, q)
+            norms.append(norm)
+        return norms
+
+    def outer(self, p: float, q: float) -> float:
+        """||P|| ||Q||."""
+        return self.product("lift", p, q) * self.product("project", p, q)
+
+    def capacity(self, p: float, q: float, factor: Factor = paper_factor) -> float:
+        return self.outer(p, q) * math.prod(self.layers(p, q, factor))
+
+
+def capacity(weights: Weights, p: float, q: float) -> float:
+    """The paper's gamma_{p,q} = ||P|| ||Q|| prod_t ||(K_t, R_t)||, or with A_t in K_t's place.
+
+    Every norm is the (p, q) group norm, and p and q lie in [1, inf]. A lift or projection of
+    several matrices enters as the product of their norms.
+    """
+    return Norms(weights).capacity(p, q)
+
+
+def layer_norms(weights: Weights, p: float, q: float) -> dict[str, float]:
+    """Each tensor's (p, q) norm, under its name in the model file."""
+    norms = Norms(weights)
+    return {name: norms.tensor(name, p, q) for name, _ in weights.tensors()}
