@@ -1,0 +1,1 @@
+"""Equations that make data sets."""
