@@ -1,0 +1,1 @@
+"""Tables, figures and the report page, drawn from numbers that the other stages computed."""

@@ -1,0 +1,127 @@
+"""Which colour and marker stand for which value of a setting, and the legend that says so."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
+
+from fnoflow.report.style import BLUE, COLOURS, GREY
+
+MARKERS = "os^Dv"
+_MOST_LISTED = 6  # with more values than this, colours come from a scale
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The values that one setting takes, in order, and each run's index among them."""
+
+    setting: str
+    labels: list[str]
+    index: np.ndarray
+
+    @classmethod
+    def of(cls, runs: pd.DataFrame, setting: str) -> "Levels":
+        texts = [setting_value(value) for value in runs[setting]]
+        labels = sorted(set(texts), key=_natural)
+        return cls(setting, labels, pd.Index(labels).get_indexer(texts))
+
+    @property
+    def title(self) -> str:
+        return self.setting.replace("_", " ")
+
+
+class Key:
+    """Colour shows one varied setting, and the marker another if it has few values.
+
+    Weight decay gets the colour where it varies: it moves both norms and gap, so it is what a
+    reader has to see in order to judge a correlation.
+    """
+
+    def __init__(self, runs: pd.DataFrame, varied: list[str], *, markers: bool = True) -> None:
+        ordered = sorted(varied, key=lambda setting: setting != "weight_decay")
+        levels = [Levels.of(runs, setting) for setting in ordered if setting in runs]
+        levels = [one for one in levels if len(one.labels) > 1]
+        few = [one for one in levels[1:] if markers and len(one.labels) <= len(MARKERS)]
+        self.colour = levels[0] if levels else None
+        self.marker = few[0] if few else None
+        self.colours = to_rgba_array([BLUE] * len(runs))
+        self.markers = np.full(len(runs), MARKERS[0])
+        if self.colour:
+            self.colours = _palette(len(self.colour.labels))[self.colour.index]
+        if self.marker:
+            self.markers = np.array(list(MARKERS))[self.marker.index]
+
+    @property
+    def height(self) -> float:
+        """The inches that `draw` needs."""
+        return 0.02 + 0.4 * (bool(self.colour) + bool(self.marker))
+
+    def draw(self, axes: Axes) -> None:
+        """Fill a low, wide `axes` with the legend."""
+        axes.set_axis_off()
+        if self.colour and len(self.colour.labels) > _MOST_LISTED:
+            self._scale(axes, self.colour)
+        elif self.colour:
+            colours = _palette(len(self.colour.labels))
+            _legend(axes, self.colour, [_dot(colour, "o") for colour in colours], "upper center")
+        if self.marker:
+            shapes = [_dot(GREY, marker) for marker in MARKERS[: len(self.marker.labels)]]
+            _legend(axes, self.marker, shapes, "lower center")
+
+    def _scale(self, axes: Axes, levels: Levels) -> None:
+        last = len(levels.labels) - 1
+        inset = axes.inset_axes((0.15, 1 - 0.24 / self.height, 0.7, 0.08 / self.height))
+        scale = ScalarMappable(Normalize(0, last), "viridis")
+        bar = axes.figure.colorbar(scale, cax=inset, orientation="horizontal")
+        ticks = np.linspace(0, last, 4).round().astype(int)
+        bar.set_ticks(ticks.tolist(), labels=[levels.labels[i] for i in ticks], parse_math=False)
+        inset.set_title(levels.title, size=7.5, pad=3, parse_math=False)
+
+
+def setting_value(value: Any) -> str:
+    if pd.isna(value):
+        return "unknown"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _natural(label: str) -> tuple[list[float], str]:
+    """Sort 8 before 12, and 4x4 before 12x12."""
+    return [float(n) for n in re.findall(r"\d+\.?\d*(?:e[-+]?\d+)?", label)], label
+
+
+def _palette(count: int) -> np.ndarray:
+    if count <= _MOST_LISTED:
+        return to_rgba_array(COLOURS[:count])
+    return colormaps["viridis"](np.linspace(0, 1, count))
+
+
+def _dot(colour: Any, marker: str) -> Line2D:
+    return Line2D([], [], color=colour, marker=marker, markersize=4.5, linestyle="")
+
+
+def _legend(axes: Axes, levels: Levels, handles: list[Line2D], place: Any) -> None:
+    legend = Legend(
+        axes,
+        handles,
+        levels.labels,
+        title=levels.title,
+        loc=place,
+        ncols=len(handles),
+        handlelength=1,
+        handletextpad=0.2,
+        columnspacing=0.9,
+        labelspacing=0.3,
+        borderaxespad=0,
+        borderpad=0.1,
+    )
+    for text in [legend.get_title(), *legend.get_texts()]:
+        text.set_parse_math(False)
+    axes.add_artist(legend).set_clip_on(False)

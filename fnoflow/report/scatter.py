@@ -1,0 +1,95 @@
+"""The scatter plots behind a correlation table: the paper's Figures 3, 4 and 5."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fnoflow.formats.experiment import Design
+from fnoflow.report.key import Key
+from fnoflow.report.style import GREY, new_figure, styled, wrap
+from fnoflow.report.tables import exponent
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One experiment's column of plots: `points` has run, p, q, x and y; a plot per cell."""
+
+    design: Design
+    runs: pd.DataFrame
+    points: pd.DataFrame
+    cells: list[tuple[float, float]]
+
+
+@styled()
+def scatter(columns: list[Panel], *, notice: str) -> Figure:
+    """A column per experiment and a row per (p, q). A lone experiment's plots go two abreast."""
+    most = max(len(panel.cells) for panel in columns)
+    abreast = 2 if len(columns) == 1 and most > 1 else 1
+    rows = max(1, math.ceil(most / abreast))
+    width, height = (4.6, 3.4) if len(columns) == most == 1 else (3.5, 2.0)
+    keys = [Key(panel.runs, panel.design.varied) for panel in columns]
+    heights = [0.2, *[height] * rows, max(key.height for key in keys) * 1.3]
+    figure = new_figure(width * abreast * len(columns), sum(heights), notice=notice)
+    slots = figure.add_gridspec(rows + 2, abreast * len(columns), height_ratios=heights)
+    for column, (panel, key) in enumerate(zip(columns, keys, strict=True)):
+        span = slice(column, column + abreast)
+        heading = figure.add_subplot(slots[0, span])
+        heading.set_axis_off()
+        name = wrap(panel.design.name, width * abreast * 0.7)
+        heading.text(0.5, 0, name, ha="center", weight="bold", parse_math=False)
+        for index, cell in enumerate(panel.cells):
+            axes = figure.add_subplot(slots[1 + index // abreast, column + index % abreast])
+            _plot(axes, panel, key, *cell)
+        key.draw(figure.add_subplot(slots[-1, span]))
+    return figure
+
+
+def _plot(axes: Axes, panel: Panel, key: Key, p: float, q: float) -> None:
+    points = panel.points[(panel.points["p"] == p) & (panel.points["q"] == q)]
+    xy = points.set_index("run")[["x", "y"]].reindex(panel.runs["run"]).to_numpy(float)
+    finite = np.isfinite(xy).all(axis=1)
+    (x, x_unit), (y, y_unit) = (_in_units(values) for values in xy[finite].T)
+    size = float(np.clip(170 / math.sqrt(len(x) + 1), 4, 24))
+    for marker in np.unique(key.markers[finite]):
+        these = key.markers[finite] == marker
+        colours = key.colours[finite][these]
+        axes.scatter(x[these], y[these], size, colours, marker=marker, edgecolors="white", lw=0.3)
+
+    fit = "$r$ undefined"
+    if len(x) >= 3 and _varies(x) and _varies(y):
+        r = np.corrcoef(x, y)[0, 1]
+        ends = np.array([x.min(), x.max()])
+        axes.plot(ends, y.mean() + r * y.std() / x.std() * (ends - x.mean()), c="black", lw=0.9)
+        fit = f"$r = {r:z.3f}$"
+    if not len(x):
+        axes.text(0.5, 0.5, "no runs to show", ha="center", c=GREY, transform=axes.transAxes)
+        axes.set(xticks=[], yticks=[])
+    axes.set_title(f"$p$ = {exponent(round(p, 3))}, $q$ = {exponent(round(q, 3))}", loc="left")
+    axes.set_title(f"{fit}, $n = {len(x)}$", loc="right")
+    x_label, y_label = _labels(panel.design)
+    axes.set(xlabel=x_label + x_unit, ylabel=y_label + y_unit)
+    axes.locator_params(nbins=5)
+
+
+def _labels(design: Design) -> tuple[str, str]:
+    gap = "gap" if design.loss == "squared" else f"{design.loss} gap"
+    if design.correlate == "capacity":
+        return r"capacity $\gamma_{p,q}$", f"generalization {gap}"
+    return r"$k_{\max}^{D/p^*}$", gap + r" / $\Pi_i\,\Vert R_i\Vert_{p,q}$"
+
+
+def _in_units(values: np.ndarray) -> tuple[np.ndarray, str]:
+    """Move a large or small power of ten into the axis label, where it cannot overflow a square."""
+    largest = np.abs(values).max(initial=0)
+    power = math.floor(math.log10(largest)) if largest else 0
+    if -2 <= power <= 3:
+        return values, ""
+    return values / 10.0**power, rf"  ($\times 10^{{{power}}}$)"
+
+
+def _varies(values: np.ndarray) -> bool:
+    return bool(np.ptp(values) > 1e-12 * np.abs(values).max())

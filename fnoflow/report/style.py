@@ -1,0 +1,86 @@
+"""The look that every figure shares, and how a figure becomes a file."""
+
+import io
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib.style
+from matplotlib.figure import Figure
+from PIL import Image
+
+from fnoflow.formats.atomic import replacing
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+    "#555555",
+)
+PAGE_WIDTH = 7.0  # inches: the text width of a two-column paper
+
+_STYLE = {
+    "font.size": 8.5,
+    "axes.titlesize": 8.5,
+    "figure.titlesize": 10,
+    "xtick.labelsize": 7.5,
+    "ytick.labelsize": 7.5,
+    "legend.fontsize": 7.5,
+    "legend.title_fontsize": 7.5,
+    "legend.frameon": False,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.use_mathtext": True,
+    "lines.linewidth": 1.2,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw in our style, whatever the user's matplotlibrc says. Also a decorator."""
+    with matplotlib.style.context(["default", _STYLE]):
+        yield
+
+
+def new_figure(width: float, height: float, *, notice: str = "", title: str = "") -> Figure:
+    """A figure of that many inches, and taller by the title above it and the notice below it."""
+    title, notice = wrap(title, width * 0.85), wrap(notice, width)
+    lines = len(title.splitlines()) + len(notice.splitlines())
+    figure = Figure(figsize=(width, height + 0.2 * lines), layout="constrained")
+    if title:
+        figure.suptitle(title, parse_math=False)
+    if notice:
+        figure.supxlabel(notice, parse_math=False, fontsize=7.5, color=GREY, style="italic")
+    return figure
+
+
+def wrap(text: str, inches: float) -> str:
+    return textwrap.fill(text, width=int(14 * inches))
+
+
+@styled()
+def png(figure: Figure, dpi: int = 200) -> bytes:
+    drawn, packed = io.BytesIO(), io.BytesIO()
+    figure.savefig(drawn, format="png", dpi=dpi, pil_kwargs={"compress_level": 0})
+    # A palette of 256 colours takes a third of the bytes, and the report embeds every figure.
+    image = Image.open(drawn).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+    image.save(packed, format="png", dpi=(dpi, dpi))
+    return packed.getvalue()
+
+
+@styled()
+def save(figure: Figure, path: str | Path) -> None:
+    """Write a .png or a .pdf. The same figure gives the same bytes."""
+    with replacing(path) as partial:
+        if Path(path).suffix == ".pdf":
+            figure.savefig(partial, format="pdf", metadata={"CreationDate": None})
+        else:
+            partial.write_bytes(png(figure))
