@@ -1,0 +1,1 @@
+"""The model, its tuned training step and the training loop."""
