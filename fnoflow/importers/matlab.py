@@ -1,0 +1,43 @@
+"""MATLAB 5, which is also what `save -v6` and `save -v7` write. A variable is read whole."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+from scipy.io import loadmat, whosmat
+
+from fnoflow.importers.arrays import Contents, Variable
+
+_NUMERIC = ("double", "single", "logical", "int", "uint")
+_HEADER_BYTES = 128
+
+
+@contextmanager
+def open_matlab(path: Path) -> Iterator[Contents]:
+    _check_length(path)
+
+    @cache
+    def load(name: str) -> NDArray[Any]:
+        return loadmat(path, variable_names=[name], appendmat=False)[name]
+
+    def variable(name: str, shape: tuple[int, ...]) -> Variable:
+        return Variable(shape, lambda index: load(name)[index])
+
+    found = whosmat(path, appendmat=False)
+    numeric = {name: shape for name, shape, kind in found if kind.startswith(_NUMERIC)}
+    yield Contents("MATLAB 5", {name: variable(name, shape) for name, shape in numeric.items()})
+
+
+def _check_length(path: Path) -> None:
+    """SciPy lists the variables of a truncated file without complaint, less those it lost."""
+    size, end = path.stat().st_size, _HEADER_BYTES
+    with path.open("rb") as file:
+        order: Literal["little", "big"] = "little" if file.read(end).endswith(b"IM") else "big"
+        while end < size:
+            file.seek(end + 4)  # a variable starts with its type and its length, 4 bytes each
+            end += 8 + int.from_bytes(file.read(4), order)
+    if end > size:
+        raise EOFError(f"it has {size:,} bytes and needs at least {end:,}")

@@ -1,0 +1,41 @@
+"""netCDF, classic or 4. Packed values are unpacked, and missing ones become NaN."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import netCDF4
+import numpy as np
+from numpy.typing import NDArray
+from scipy.io import netcdf_file
+
+from fnoflow.importers.arrays import Contents, Index, Variable
+
+
+@contextmanager
+def open_foreign_netcdf(path: Path) -> Iterator[Contents]:
+    with netCDF4.Dataset(path) as file:
+        numeric = {
+            name: stored
+            for name, stored in file.variables.items()
+            if stored.ndim and np.dtype(stored.dtype).kind in "biuf"
+        }
+        # The netCDF library reads the lost end of a classic file as zeros. SciPy, which maps the
+        # file, notices any loss, but knows only the two older classic formats.
+        if file.data_model in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET"):
+            netcdf_file(path, mmap=True).close()
+        elif file.data_model == "NETCDF3_64BIT_DATA":
+            needed = sum(int(stored.size) * stored.dtype.itemsize for stored in numeric.values())
+            if path.stat().st_size < needed:
+                raise EOFError(f"its variables need {needed:,} bytes")
+        variables = {name: _variable(stored) for name, stored in numeric.items()}
+        yield Contents("netCDF", variables, {key: file.getncattr(key) for key in file.ncattrs()})
+
+
+def _variable(stored: netCDF4.Variable) -> Variable:
+    def read(index: Index) -> NDArray[Any]:
+        values = stored[index]
+        return np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
+
+    return Variable(stored.shape, read, stored.dimensions)

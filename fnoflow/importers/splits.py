@@ -1,0 +1,74 @@
+"""Which samples go to which split. All keep the file's order."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fnoflow.errors import InputError
+from fnoflow.formats.dataset import SPLITS
+from fnoflow.importers.selection import Selection, flag
+
+UNUSED = ""
+_DEFAULT_TEST = 0.2
+
+
+def assign(path: Path, total: int, selection: Selection) -> NDArray[np.str_]:
+    """A label per sample: train from the front, test from the end, holdout just before test.
+
+    Asking for more training samples therefore never changes the test set.
+    """
+    used = _count(path, selection, "samples", total, total)
+    share = max(round(_DEFAULT_TEST * used), 1)
+    test = 0 if selection.test_file else _count(path, selection, "test", used, share)
+    holdout = _count(path, selection, "holdout", used, 0)
+    room = used - test - holdout
+    train = _count(path, selection, "train", used, max(room, 1))
+    shares = (selection.train, selection.test, selection.holdout)
+    fractions = [share for share in shares if isinstance(share, float)]
+    # Fractions that sum to 1 can each round up.
+    if isinstance(selection.train, float) and sum(fractions) < 1 + 1e-9 and train == room + 1 > 1:
+        train = room
+    if train > room:
+        raise InputError(
+            f"{path} gives {used} samples, too few for {train} train, {test} test and {holdout} "
+            "holdout. Lower --train, --test or --holdout."
+        )
+    labels = ["train", UNUSED, "holdout", "test", UNUSED]
+    return np.repeat(labels, [train, room - train, holdout, test, total - used])
+
+
+def assign_test_file(path: Path, total: int, selection: Selection) -> NDArray[np.str_]:
+    test = _count(path, selection, "test", total, total)
+    return np.repeat(["test", UNUSED], [test, total - test])
+
+
+def keep(
+    path: Path, stored: NDArray[np.str_], selection: Selection, splits: tuple[str, ...]
+) -> NDArray[np.str_]:
+    """For one of our own files: no sample changes its split, and a count takes the first ones."""
+    if unknown := sorted(set(stored.tolist()) - set(SPLITS)):
+        raise InputError(f"{path}: split holds {unknown}; each must be one of {SPLITS}.")
+    if selection.samples is not None and "train" in splits:
+        raise InputError(
+            f"--samples is {selection.samples}, but {path} is already split. "
+            "Take fewer with --train, --test and --holdout."
+        )
+    labels = np.full(len(stored), UNUSED, dtype=np.array(SPLITS).dtype)
+    for split in splits:
+        rows = np.flatnonzero(stored == split)
+        labels[rows[: _count(path, selection, split, len(rows), len(rows))]] = split
+    return labels
+
+
+def _count(path: Path, selection: Selection, key: str, available: int, default: int) -> int:
+    asked = getattr(selection, key)
+    if asked is None:
+        return default
+    count = round(asked * available) if isinstance(asked, float) else asked
+    if count > available or (asked and not count):
+        raise InputError(
+            f"{flag(key)} is {asked}, which asks for {count} of the {available} samples that "
+            f"{path} has for it. Ask for {'fewer' if count else 'more'}."
+        )
+    return count
