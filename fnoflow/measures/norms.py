@@ -25,6 +25,15 @@ def check_exponents(p: float, q: float) -> None:
             )
 
 
+def check_finite(weights: Weights) -> None:
+    for name, array in weights.tensors():
+        if not np.isfinite(array).all():
+            raise InputError(
+                f"the model's {name} holds NaN or infinite values, so it has no norm. "
+                "Its training diverged: train it again with a smaller learning rate."
+            )
+
+
 def conjugate(p: float) -> float:
     """p*, with 1/p + 1/p* = 1."""
     return math.inf if p == 1 else 1 / (1 - 1 / p)
@@ -82,15 +91,10 @@ class Norms:
     """One model's group norms. The pass over a tensor is made once per p, and serves every q."""
 
     def __init__(self, weights: Weights) -> None:
+        check_finite(weights)
         self.weights = weights
         self._tensors = dict(weights.tensors())
         self._rows: dict[tuple[str, float], NDArray[np.float64]] = {}
-        for name, array in self._tensors.items():
-            if not np.isfinite(array).all():
-                raise InputError(
-                    f"the model's {name} holds NaN or infinite values, so it has no norm. "
-                    "Its training diverged: train it again with a smaller learning rate."
-                )
 
     def tensor(self, name: str, p: float, q: float) -> float:
         check_exponents(p, q)
@@ -119,6 +123,14 @@ class Norms:
                 norm += taps ** (1 - 1 / p) * self.tensor(f"kernel_{i}", p, q)
             norms.append(norm)
         return norms
+
+    def frobenius(self) -> list[float]:
+        """Each linear map's Frobenius norm, in the order applied; a layer's tensors as one."""
+        maps: dict[str, list[float]] = {}
+        for name in self._tensors:
+            key = name if name.startswith(("lift", "project")) else name.split("_")[1]
+            maps.setdefault(key, []).append(self.tensor(name, 2, 2))
+        return [math.hypot(*norms) for norms in maps.values()]
 
     def outer(self, p: float, q: float) -> float:
         """||P|| ||Q||."""

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fnoflow.formats.outcome import Errors
-from fnoflow.formats.weights import Weights
-from fnoflow.measures.norms import Norms
+from fnoflow.formats.weights import Layer, Weights
+from fnoflow.measures import operators
+from fnoflow.measures.norms import Norms, check_finite, widened
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,9 @@ class Subject:
     weight_decay: float | None = None
     train_loss: float | None = None
 
+    def __post_init__(self) -> None:
+        check_finite(self.weights)
+
     @cached_property
     def norms(self) -> Norms:
         return Norms(self.weights)
@@ -29,3 +34,34 @@ class Subject:
     @cached_property
     def initial_norms(self) -> Norms | None:
         return None if self.initial is None else Norms(self.initial)
+
+    @cached_property
+    def change_norms(self) -> Norms | None:
+        return None if self.initial is None else Norms(_difference(self.weights, self.initial))
+
+    @cached_property
+    def operator_norms(self) -> list[float] | None:
+        """The 2 -> 2 norm of every linear map in the model, or None if one is out of reach."""
+        return operators.operator_norms(self.weights)
+
+    @cached_property
+    def row_sums(self) -> list[float] | None:
+        """The inf -> inf norm of every linear map, on the inputs' grid; None without inputs."""
+        if self.inputs is None:
+            return None
+        return operators.row_sums(self.weights, self.inputs.shape[2:])
+
+
+def _difference(final: Weights, initial: Weights) -> Weights:
+    def minus(after: Any, before: Any) -> Any:
+        return None if after is None else widened(after) - before
+
+    layers = [
+        Layer(minus(a.spectral, b.spectral), minus(a.kernel, b.kernel), minus(a.dense, b.dense))
+        for a, b in zip(final.layers, initial.layers, strict=True)
+    ]
+    return Weights(
+        lift=tuple(map(minus, final.lift, initial.lift)),
+        layers=tuple(layers),
+        project=tuple(map(minus, final.project, initial.project)),
+    )
