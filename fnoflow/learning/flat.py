@@ -16,6 +16,12 @@ class Flat:
     weights: Tensor
     gradient: Tensor
 
+    def split(self, buffer: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Either buffer as P, Q and the layers' stacks, (layer, matrix x out, in)."""
+        p, q = self.model.lift, self.model.project
+        lift, project, layers = buffer.tensor_split([p.numel(), p.numel() + q.numel()])
+        return lift.view_as(p), project.view_as(q), layers.view(len(self.model.layers), -1, len(p))
+
 
 def flatten(model: FNO) -> Flat:
     """Make each parameter of `model`, and its `.grad`, a view into the two buffers.
