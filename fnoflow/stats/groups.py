@@ -1,0 +1,54 @@
+"""Runs with equal settings, and the pairs among them."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+Indices = NDArray[np.intp]
+
+PAIR_LIMIT = 500_000  # all pairs are used where runs x the largest group is at most this
+
+
+def groups_of(settings: pd.DataFrame) -> Indices:
+    """A label from 0 for each run, shared by the runs whose settings are all known and equal."""
+    if not len(settings.columns):
+        return np.zeros(len(settings), dtype=np.intp)
+    labels = settings.groupby(list(settings.columns), sort=False).ngroup().to_numpy(dtype=float)
+    alone = -1 - np.arange(len(labels))
+    return np.unique(np.where(np.isnan(labels), alone, labels), return_inverse=True)[1]
+
+
+def membership(labels: Indices) -> sparse.csr_array:
+    """The 0/1 matrix (group, item) that sums over groups."""
+    items = np.arange(len(labels))
+    return sparse.csr_array((np.ones(len(labels), dtype=np.float32), (labels, items)))
+
+
+def pairs_within(labels: Indices, rng: np.random.Generator) -> tuple[Indices, Indices, bool]:
+    """The two runs of every pair within a group, and whether those are all the pairs.
+
+    Past PAIR_LIMIT, the runs of a group stand in a random ring and each meets the next few,
+    so that all of them count equally.
+    """
+    reach = max(PAIR_LIMIT // len(labels) // 2, 1)
+    pairs, complete = [], True
+    for members in pd.Series(labels).groupby(labels).indices.values():
+        size = len(members)
+        if size <= 2 * reach + 1:
+            pairs.append(members[np.array(np.triu_indices(size, 1))])
+        else:
+            first = np.repeat(np.arange(size), reach)
+            second = (first + np.tile(np.arange(1, reach + 1), size)) % size
+            pairs.append(rng.permutation(members)[np.array([first, second])])
+            complete = False
+    first, second = np.concatenate(pairs, axis=1)
+    return first, second, complete
+
+
+def shuffles(labels: Indices, count: int, rng: np.random.Generator) -> Indices:
+    """Random permutations (run, count) that keep every run in its group."""
+    permuted = np.empty((len(labels), count), dtype=np.intp)
+    keys = labels[:, None] + rng.random(permuted.shape)
+    permuted[np.argsort(labels)] = np.argsort(keys, axis=0)
+    return permuted
