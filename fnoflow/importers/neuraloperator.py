@@ -1,0 +1,175 @@
+"""neuraloperator's FNO and TFNO, in the layouts of versions 2.0 and 0.3.
+
+Both store R as (in, out, *modes), whole or as Tucker, CP or TT factors, with the rows of a 2-D
+weight centred on frequency 0.
+"""
+
+import re
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fnoflow.errors import InputError
+from fnoflow.formats.weights import Layer, Weights
+from fnoflow.importers.assembly import Tensors, as_complex, as_kernel, assemble
+from fnoflow.importers.pickles import name_of
+from fnoflow.importers.states import State
+
+CURRENT, OLD = "neuraloperator 2.0", "neuraloperator 0.3"
+_SPECTRAL = re.compile(r"((?:.*\.)?)fno_blocks\.convs\.(\d+\.)?weight\.")
+# The constructors' signatures, to name arguments that were given by position. Of 0.3's, only the
+# first matters here.
+_POSITIONAL = {
+    CURRENT: "n_modes in_channels out_channels hidden_channels n_layers lifting_channel_ratio "
+    "projection_channel_ratio positional_embedding non_linearity norm complex_data use_channel_mlp "
+    "channel_mlp_dropout channel_mlp_expansion channel_mlp_skip fno_skip "
+    "resolution_scaling_factor domain_padding fno_block_precision stabilizer max_n_modes "
+    "factorization rank fixed_rank_modes implementation decomposition_kwargs separable "
+    "preactivation conv_module",
+    OLD: "n_modes",
+}
+
+
+def recognises(state: State) -> bool:
+    return any(map(_SPECTRAL.match, state.tensors))
+
+
+def arguments_of(state: State, version: str) -> dict[str, Any]:
+    """The metadata lists a default for every argument that was not given by name."""
+    positional = zip(_POSITIONAL[version].split(), state.metadata.get("args", ()), strict=False)
+    return state.metadata | dict(positional)
+
+
+def read(state: State) -> Weights:
+    tensors = state.tensors
+    match = next(filter(None, map(_SPECTRAL.match, tensors)))
+    prefix, version = match[1], CURRENT if match[2] else OLD
+    blocks, arguments = f"{prefix}fno_blocks.", arguments_of(state, version)
+    if arguments.get("complex_data") or f"{prefix}lifting.fr.fcs.0.weight" in tensors:
+        raise InputError("it is a model of complex data, and the theory's functions are real.")
+    convolution = arguments.get("conv_module", arguments.get("SpectralConv"))
+    if convolution and not name_of(convolution).endswith(".SpectralConv"):
+        raise InputError(f"its layers are {name_of(convolution)}, not Fourier layers.")
+
+    layers, keys, notes = [], {}, dict(state.notes)
+    for i, (stored, parts) in enumerate(_stored_weights(tensors, blocks, version)):
+        full = _as_out_in(stored, _dimension(tensors, blocks, version, i))
+        active = _active(full, arguments)
+        if active.shape != full.shape:
+            notes["modes"] = (
+                f"The model stores {full.shape[2:]} bins and uses {active.shape[2:]}. "
+                "The unused ones are left out."
+            )
+        # From centred rows to 0, 1, ..., then the negative frequencies.
+        spectral = np.fft.ifftshift(active, 2) if active.ndim == 4 else active
+        kernel, skip = _skip(tensors, f"{blocks}fno_skips.{i}.", spectral, arguments, version)
+        layers.append(Layer(np.ascontiguousarray(spectral), kernel))
+        keys |= {f"spectral_{i}": parts, f"kernel_{i}": skip}
+    if not state.metadata:
+        notes["modes"] = "The file has no metadata, so every stored bin is taken to be in use."
+    lift, project = (
+        _numbered(tensors, f"{prefix}{name}.fcs.{{}}.weight") for name in ("lifting", "projection")
+    )
+    return assemble(
+        tensors, lift=lift, layers=layers, project=project, keys=keys, source=version, notes=notes
+    )
+
+
+def _numbered(tensors: Tensors, pattern: str) -> list[str]:
+    keys: list[str] = []
+    while pattern.format(len(keys)) in tensors:
+        keys.append(pattern.format(len(keys)))
+    return keys
+
+
+def _stored_weights(
+    tensors: Tensors, blocks: str, version: str
+) -> list[tuple[NDArray[Any], list[str]]]:
+    """Each layer's weight, multiplied out, with the keys that it came from."""
+    pattern = blocks + ("convs.{}.weight." if version == CURRENT else "convs.weight.{}.")
+    found: list[tuple[NDArray[Any], list[str]]] = []
+    while keys := [key for key in tensors if key.startswith(pattern.format(len(found)))]:
+        found.append((_multiply_out(tensors, pattern.format(len(found))), keys))
+    if version == OLD and not found:  # joint_factorization: one tensor, the layer its first axis
+        joint = f"{blocks}convs.weight."
+        keys = [key for key in tensors if key.startswith(joint)]
+        found = [(weight, keys) for weight in _multiply_out(tensors, joint)]
+    numbers = re.findall(r"fno_blocks\.(?:convs|fno_skips)\.(\d+)\.", " ".join(tensors))
+    bias = tensors.get(f"{blocks}convs.bias")
+    depth = max(map(int, numbers), default=-1) + 1 if bias is None else len(bias)
+    if not found or depth not in (0, len(found)):
+        raise InputError(
+            f"it has {len(found)} spectral weights for {depth} layers. Part of it is missing, "
+            "or it is from a neuraloperator older than 0.3."
+        )
+    return found
+
+
+def _multiply_out(tensors: Tensors, prefix: str) -> NDArray[Any]:
+    if f"{prefix}tensor" in tensors:
+        return as_complex(tensors[f"{prefix}tensor"])
+    factors = [as_complex(tensors[k]) for k in _numbered(tensors, prefix + "factors.factor_{}")]
+    core, scales = tensors.get(f"{prefix}core"), tensors.get(f"{prefix}weights")
+    try:
+        if core is not None and len(factors) == as_complex(core).ndim:
+            # Tucker: each step uses up the core's first axis, and puts a full one last.
+            return reduce(lambda t, f: np.tensordot(t, f, (0, 1)), factors, as_complex(core))
+        if scales is not None and factors:
+            # CP: the rank can be thousands, so two halves are built and then multiplied.
+            def outer(some: list[NDArray[Any]], start: NDArray[Any]) -> NDArray[Any]:
+                return reduce(lambda t, f: t[..., None, :] * f, some, start)
+
+            scales = as_complex(scales)
+            halves = outer(factors[:2], scales), outer(factors[2:], np.ones_like(scales))
+            return np.tensordot(*halves, (-1, -1))
+        if factors and factors[0].ndim == 3:
+            # TT: each factor is (rank, size, next rank), and the outermost ranks are 1.
+            return reduce(lambda t, f: np.tensordot(t, f, 1), factors).squeeze((0, -1))
+    except ValueError as error:
+        raise InputError(f"the factors under {prefix} do not fit together ({error}).") from None
+    raise InputError(f"the tensors under {prefix} are not a whole, Tucker, CP or TT weight.")
+
+
+def _dimension(tensors: Tensors, blocks: str, version: str, layer: int) -> int | None:
+    """The bias has an axis of size 1 per space axis, after its channel (and in 0.3 its layer)."""
+    key, leading = (f"convs.{layer}.bias", 1) if version == CURRENT else ("convs.bias", 2)
+    return tensors[blocks + key].ndim - leading if blocks + key in tensors else None
+
+
+def _as_out_in(stored: NDArray[Any], dimension: int | None) -> NDArray[Any]:
+    if dimension == stored.ndim - 1:  # separable: (channel, *modes), the diagonal of R
+        return np.einsum("oi,i...->oi...", np.eye(len(stored), dtype=stored.dtype), stored)
+    return stored.swapaxes(0, 1)
+
+
+def _active(full: NDArray[Any], arguments: dict[str, Any]) -> NDArray[Any]:
+    """With `max_n_modes`, the model uses only the middle rows and the first columns."""
+    modes = arguments.get("_active_modes") or arguments.get("n_modes")
+    if not isinstance(modes, list | tuple) or len(modes) != full.ndim - 2:
+        return full
+    if full.ndim == 4 and (spare := full.shape[2] - modes[0]) > 0:
+        full = full[:, :, spare // 2 : spare // 2 + modes[0]]
+    return full[..., : modes[-1] // 2 + 1]
+
+
+def _skip(
+    tensors: Tensors, prefix: str, spectral: NDArray[Any], arguments: dict[str, Any], version: str
+) -> tuple[NDArray[Any] | None, list[str]]:
+    """The map beside R as a 1 x 1 convolution: a gate is a diagonal one, and so is the identity."""
+    dimension, width = spectral.ndim - 2, len(spectral)
+    for key in (f"{prefix}conv.weight", f"{prefix}weight"):
+        if key in tensors:
+            weight = tensors[key]
+            gate = weight.size == width
+            return as_kernel(np.diag(weight.ravel()) if gate else weight, dimension), [key]
+    kind = "identity" if version == OLD else arguments.get("fno_skip", "unknown")
+    if kind is None:
+        return None, []
+    if str(kind).lower() != "identity":
+        raise InputError(
+            f"it has no tensor under {prefix}, and no metadata to tell an identity skip from "
+            "none. Save it with model.save_checkpoint, or keep the state dict's _metadata."
+        )
+    return as_kernel(np.eye(width, dtype=spectral.real.dtype), dimension), []

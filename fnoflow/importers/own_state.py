@@ -1,0 +1,42 @@
+"""A `fnoflow.FNO` that was saved with `torch.save`, whole or as a state dict."""
+
+from dataclasses import replace
+
+from fnoflow.formats.weights import Layer, Weights
+from fnoflow.importers.assembly import as_complex, assemble
+from fnoflow.importers.states import State
+
+
+def recognises(state: State) -> bool:
+    return {"lift", "project", "layers.0.spectral"} <= set(state.tensors)
+
+
+def read(state: State) -> Weights:
+    tensors = state.tensors
+    layers: list[Layer] = []
+    keys = {}
+    while f"layers.{(i := len(layers))}.spectral" in tensors:
+        parts = {part: f"layers.{i}.{part}" for part in ("spectral", "kernel", "dense")}
+        spectral = as_complex(tensors[parts["spectral"]])
+        layers.append(Layer(spectral, tensors.get(parts["kernel"]), tensors.get(parts["dense"])))
+        keys |= {f"{part}_{i}": [key] for part, key in parts.items() if key in tensors}
+    weights = assemble(
+        tensors,
+        lift=["lift"],
+        layers=layers,
+        project=["project"],
+        keys=keys,
+        source="fnoflow state dict",
+        notes=state.notes,
+    )
+    # Only the whole module knows its activation and padding.
+    architecture = state.attributes.get("architecture")
+    if architecture is None or weights.left_out:
+        return weights
+    return replace(
+        weights,
+        source="fnoflow",
+        activation=architecture.activation,
+        padding=architecture.padding,
+        grid=tuple(state.attributes["grid"]),
+    )

@@ -1,0 +1,95 @@
+"""A model on a data set: its errors, its gaps, and certificates from the samples it never saw."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fnoflow.errors import InputError
+from fnoflow.formats.dataset import SPLITS, Dataset
+from fnoflow.formats.outcome import LOSSES, Errors
+from fnoflow.formats.weights import Weights
+from fnoflow.importers import neuraloperator, neuraloperator_run
+from fnoflow.learning import evaluate
+from fnoflow.measures import certificates
+
+
+def errors_of(model: Path, weights: Weights, data: Dataset, *, batch_size: int = 20) -> Errors:
+    if not len(data.a):
+        raise InputError("the data set has no samples. Give one that has.")
+    if weights.source == "fnoflow":
+        prediction = evaluate.predict(weights, data.a, batch_size=batch_size)
+    elif weights.source == neuraloperator.CURRENT:
+        prediction = neuraloperator_run.predict(model, data.a, batch_size=batch_size)
+    else:
+        raise InputError(
+            f"--data cannot score {model} ({weights.source}): its tensors do not give its "
+            "activation, padding or grid, and a guess would give wrong errors. Leave out --data "
+            "for its norms, or list it with its own losses in a sweep's CSV."
+        )
+    if prediction.shape != data.u.shape:
+        raise InputError(
+            f"{model} predicts {prediction.shape[1:]} per sample, as (channel, *space), but the "
+            f"data's targets are {data.u.shape[1:]}. Give the data that it was made for."
+        )
+    difference = np.subtract(prediction, data.u, dtype=np.float64)
+    return Errors(evaluate.squared_norms(difference), evaluate.squared_norms(data.u), data.split)
+
+
+def scores(errors: Errors) -> dict[str, list[dict[str, Any]]]:
+    """A gap is a split's mean loss less the training set's."""
+    present = [split for split in SPLITS if split in errors.split]
+    unseen = [split for split in present if split != "train"]
+    losses = {(split, loss): errors.of(split, loss) for split in present for loss in LOSSES}
+    mean = {key: float(values.mean()) for key, values in losses.items()}
+    return {
+        "errors": [
+            {"split": split, "samples": len(losses[split, LOSSES[0]])}
+            | {loss: mean[split, loss] for loss in LOSSES}
+            for split in present
+        ],
+        "gaps": [
+            {
+                "split": split,
+                "loss": loss,
+                "gap": mean[split, loss] - mean["train", loss],
+                "standard_error": math.hypot(
+                    *(_standard_error(losses[part, loss]) for part in (split, "train"))
+                ),
+            }
+            for split in unseen
+            for loss in LOSSES
+            if "train" in present
+        ],
+        "certificates": [
+            {"split": split, **row}
+            for split in unseen
+            for row in certificates.evaluate(losses[split, "relative"])
+        ],
+    }
+
+
+def _standard_error(losses: NDArray[np.float64]) -> float:
+    if len(losses) < 2 or not np.isfinite(losses).all():
+        return math.nan
+    return float(losses.std(ddof=1)) / math.sqrt(len(losses))
+
+
+def caveats(weights: Weights, data: Dataset) -> list[str]:
+    notes = [
+        "A certificate needs samples that the model never saw: independent draws that played no "
+        "part in training, stopping, normalising or choosing it. The file cannot show that.",
+        "A gap means something only if the data's train split is what the model was trained on.",
+    ]
+    if weights.grid and weights.grid != data.grid:
+        notes.append(f"The model was trained on a grid of {weights.grid}; this is {data.grid}.")
+    if weights.source == neuraloperator.CURRENT:
+        notes.append(
+            "The data went in as it is. neuraloperator's normalizers are not in a checkpoint: "
+            "if training used one, give data that is normalised in the same way."
+        )
+        if len(data.grid) == 2 and data.grid[0] % 2:
+            notes.append("neuraloperator 2.0.0's spectral layer is faulty on odd 2-D grids.")
+    return notes

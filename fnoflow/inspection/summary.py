@@ -1,0 +1,110 @@
+"""One model's architecture, norms, capacities and bounds, as the object that `--json` prints."""
+
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fnoflow.formats.dataset import read_dataset
+from fnoflow.formats.weights import Layer, Weights
+from fnoflow.importers.checkpoints import load_weights
+from fnoflow.measures import bounds
+from fnoflow.measures.subject import Subject
+
+_OUTSIDE_THEORY = (
+    "No theorem's bound is given: the theorems need a linear lift and projection, no biases and "
+    "a known activation after every layer. The capacity ignores whatever was left out."
+)
+_CHAINS = "A lift or projection of several matrices enters as the product of their norms."
+_NEEDS_DATA = "Bounds on the Rademacher complexity and the gap need --data."
+
+
+def summarise(
+    model: Path, data: Path | None, ps: Sequence[float], qs: Sequence[float]
+) -> dict[str, Any]:
+    weights = load_weights(model)
+    subject, scores, notes = Subject(weights), {}, _notes(weights)
+    if data is not None:
+        from fnoflow.inspection import scoring
+
+        dataset = read_dataset(data)
+        errors = scoring.errors_of(model, weights, dataset)
+        inputs = dataset.part("train")[0]
+        subject = Subject(weights, inputs=inputs if len(inputs) else None, errors=errors)
+        scores = scoring.scores(errors)
+        notes += scoring.caveats(weights, dataset)
+    elif bounds.applies(weights):
+        notes.append(_NEEDS_DATA)
+    norms, cells = subject.norms, [(p, q) for p in ps for q in qs]
+    keys = json.loads(weights.notes.get("keys", "{}"))
+    return {
+        "architecture": _architecture(weights),
+        "tensors": [
+            {"tensor": name, "shape": list(array.shape), "keys": keys.get(name, [name])}
+            for name, array in weights.tensors()
+        ],
+        "left_out": list(weights.left_out),
+        "norms": [
+            {"tensor": name, "p": p, "q": q, "norm": norms.tensor(name, p, q)}
+            for name, _ in weights.tensors()
+            for p, q in cells
+        ],
+        "layer_norms": [
+            {"layer": i, "p": p, "q": q, "norm": norm}
+            for p, q in cells
+            for i, norm in enumerate(norms.layers(p, q))
+        ],
+        "capacities": [{"p": p, "q": q, "capacity": norms.capacity(p, q)} for p, q in cells],
+        "bounds": bounds.evaluate(subject, ps, qs),
+        **scores,
+        "notes": notes,
+    }
+
+
+def as_json(summary: dict[str, Any]) -> str:
+    """Strict JSON, which has no such numbers: infinity is "inf", and NaN is null."""
+
+    def strict(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [strict(item) for item in value]
+        if isinstance(value, float) and not math.isfinite(value):
+            return None if math.isnan(value) else str(value)
+        return value
+
+    return json.dumps(strict(summary), indent=1, allow_nan=False)
+
+
+def _architecture(weights: Weights) -> dict[str, Any]:
+    """Where layers differ, these are the first's; `tensors` has every shape."""
+    first = weights.layers[0]
+    return {
+        "source": weights.source,
+        "dimension": first.spectral.ndim - 2,
+        "depth": len(weights.layers),
+        "width": len(first.spectral),
+        "bins": list(first.spectral.shape[2:]),
+        "kernel": _kernel(first),
+        "input_channels": weights.lift[0].shape[1],
+        "output_channels": len(weights.project[-1]),
+        "activation": weights.activation,
+        "padding": weights.padding,
+        "grid": list(weights.grid) or "unknown",
+    }
+
+
+def _kernel(layer: Layer) -> list[int] | str:
+    if layer.kernel is not None:
+        return list(layer.kernel.shape[2:])
+    return "none" if layer.dense is None else "dense"
+
+
+def _notes(weights: Weights) -> list[str]:
+    if bounds.applies(weights):
+        return []
+    notes = [weights.notes[key] for key in ("entry", "layout", "modes") if key in weights.notes]
+    if len(weights.lift) + len(weights.project) > 2:
+        notes.append(_CHAINS)
+    return [*notes, _OUTSIDE_THEORY]
