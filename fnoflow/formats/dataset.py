@@ -51,7 +51,9 @@ def read_dataset(path: str | Path) -> Dataset:
         space = SPACE if "y" in content["a"].dims else SPACE[:1]
         for name, channel in (("a", "input_channel"), ("u", "output_channel")):
             if content[name].dims != (axes := ("sample", channel, *space)):
-                raise InputError(f"{path}: {name} has axes {content[name].dims}, not {axes}. {_FIX}")
+                raise InputError(
+                    f"{path}: {name} has axes {content[name].dims}, not {axes}. {_FIX}"
+                )
         data = Dataset(
             a=content["a"].values,
             u=content["u"].values,

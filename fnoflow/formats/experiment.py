@@ -12,7 +12,21 @@ from fnoflow.formats.atomic import write_text
 from fnoflow.formats.netcdf import open_netcdf, write_netcdf
 from fnoflow.formats.tables import read_table, write_table
 
-TABLES = ("runs", "diverged", "gaps", "measures", "bounds", "certificates", "history")
+_SETTINGS = ("modes", "kernel", "depth", "width", "points", "epochs", "weight_decay", "seed")
+_RESULTS = ("train_loss", "test_loss", "gap", "gap_standard_error", "test_relative_error")
+_MORE = ("bins", "activation", "padding", "batch_size", "learning_rate", "loss", "tf32")
+_ORIGIN = ("dataset", "seconds", "device", "code", "versions")
+# Each table's leading columns. A sweep's own columns follow them.
+COLUMNS = {
+    "runs": ("run", *_SETTINGS, *_RESULTS, *_MORE, *_ORIGIN),
+    "diverged": ("run", *_SETTINGS, "reason", *_MORE, *_ORIGIN),
+    "gaps": ("run", "split", "loss", "train_loss", "split_loss", "gap", "standard_error"),
+    "measures": ("run", "measure", "p", "q", "value"),
+    "bounds": ("run", "bound", "p", "q", "log10_value", "log10_trivial"),
+    "certificates": ("run", "certificate", "value", "measured", "samples", "models"),
+    "history": ("run", "epoch", "loss"),
+}
+FILES = (*(f"{name}.csv" for name in COLUMNS), "capacities.csv", "samples.nc", "design.json")
 
 
 @dataclass(frozen=True)
@@ -40,18 +54,18 @@ class Experiment:
     """
 
     design: Design
-    runs: pd.DataFrame  # run, the settings, bins, train_loss, test_loss, gap, ...
-    diverged: pd.DataFrame  # run, the settings, reason
-    gaps: pd.DataFrame  # run, split, loss, train_loss, split_loss, gap, standard_error
-    measures: pd.DataFrame  # run, measure, p, q, value; p and q empty where they play no part
-    bounds: pd.DataFrame  # run, bound, p, q, log10_value, log10_trivial
-    certificates: pd.DataFrame  # run, certificate, value, measured, samples, models, ...
-    history: pd.DataFrame  # run, epoch, loss
+    runs: pd.DataFrame
+    diverged: pd.DataFrame
+    gaps: pd.DataFrame
+    measures: pd.DataFrame  # p and q are empty where they play no part
+    bounds: pd.DataFrame
+    certificates: pd.DataFrame
+    history: pd.DataFrame
     samples: xr.Dataset
 
 
 def write_experiment(experiment: Experiment, folder: Path) -> None:
-    for name in TABLES:
+    for name in COLUMNS:
         write_table(getattr(experiment, name), folder / f"{name}.csv")
     capacities = experiment.measures[experiment.measures["measure"] == "capacity"]
     capacities = capacities.drop(columns="measure").rename(columns={"value": "capacity"})
@@ -68,5 +82,5 @@ def read_experiment(folder: Path) -> Experiment:
     design |= {axis: [float(value) for value in design[axis]] for axis in "pq"}
     with open_netcdf(folder / "samples.nc", "sample table", "Delete it and rerun.") as content:
         samples = content.load()
-    tables = {name: read_table(folder / f"{name}.csv") for name in TABLES}
+    tables = {name: read_table(folder / f"{name}.csv") for name in COLUMNS}
     return Experiment(design=Design(**design), samples=samples, **tables)

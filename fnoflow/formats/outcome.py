@@ -22,14 +22,15 @@ class Errors:
     target: NDArray[np.float64]  # ||u||^2
     split: NDArray[np.str_]
 
-    def of(self, split: str, loss: str) -> NDArray[np.float64]:
+    def each(self, loss: str) -> NDArray[np.float64]:
         """Each sample's loss. Against a zero target, any error is relatively infinite."""
-        chosen = self.split == split
-        squared = self.squared[chosen]
         if loss == "squared":
-            return squared
+            return self.squared
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(squared == 0, 0.0, np.sqrt(squared / self.target[chosen]))
+            return np.where(self.squared == 0, 0.0, np.sqrt(self.squared / self.target))
+
+    def of(self, split: str, loss: str) -> NDArray[np.float64]:
+        return self.each(loss)[self.split == split]
 
 
 @dataclass(frozen=True)

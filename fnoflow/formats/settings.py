@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from fnoflow.errors import InputError
@@ -77,3 +77,17 @@ def canonical(settings: Any) -> str:
 def identifier(settings: Any) -> str:
     """The id of a data set or a run: a hash of its canonical settings."""
     return hashlib.sha256(canonical(settings).encode()).hexdigest()[:12]
+
+
+def run_id(dataset: str, architecture: Architecture, training: Training) -> str:
+    """Settings at their defaults are left out, so a new setting keeps every stored run's id.
+
+    It follows that a default above can never change.
+    """
+    chosen = {
+        field.name: value
+        for settings in (architecture, training)
+        for field in fields(settings)
+        if (value := getattr(settings, field.name)) != field.default
+    }
+    return identifier({"dataset": dataset, **chosen})

@@ -1,0 +1,1 @@
+"""What the rules call, so that they hold wiring only."""

@@ -1,0 +1,70 @@
+"""Which tables and figures a study makes, and what they say of the paper."""
+
+import re
+from dataclasses import dataclass
+
+from fnoflow.config.schema import BurgersData
+from fnoflow.config.section import wrong
+from fnoflow.plan import Planned
+
+# By table: what it correlates, and the depth that the paper used.
+_PUBLISHED = {"table1": ("capacity", 2), "table2": ("scaling", 1), "table3": ("scaling", 2)}
+_PAPER_RUNS = {"table1": 100, "figure4": 90, "table2": 14, "table3": 14}
+_RESERVED = r"(?i)rademacher|.*_heatmap|.*_comparison"
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """`table` and `figure` are paths under the results folder, without a suffix."""
+
+    table: str
+    figure: str
+    panels: list[tuple[float, float]]
+    published: int | None  # the paper's table that this one repeats
+
+
+def outputs_of(plan: dict[str, Planned]) -> dict[str, Outputs]:
+    found: dict[str, Outputs] = {}
+    for name, planned in plan.items():
+        entry = planned.experiment.entry
+        for key in ("table", "figure"):
+            if re.fullmatch(_RESERVED, value := getattr(entry, key) or ""):
+                raise wrong(f"experiments.{name}.{key}", value, "That name is taken. Use another.")
+        for other, taken in found.items():
+            if taken.table == entry.table:
+                fix = f"{other} writes that table. Give each experiment its own."
+                raise wrong(f"experiments.{name}.table", entry.table, fix)
+        panels = [(p, q) for p, q in entry.panels if p in entry.p and q in entry.q]
+        depths = {run.architecture.depth for run in planned.runs}
+        repeats = _is_burgers(planned) and any(
+            _PUBLISHED.get(entry.table or "") == (entry.correlate, depth) for depth in depths
+        )
+        found[name] = Outputs(
+            table=entry.table or f"experiments/{name}/table",
+            figure=entry.figure or f"experiments/{name}/figure",
+            panels=list(dict.fromkeys(panels)) or [(entry.p[0], entry.q[0])],
+            published=int(str(entry.table)[-1]) if repeats else None,
+        )
+    return found
+
+
+def size_notice(experiments: list[Planned]) -> str:
+    """How Burgers experiments differ from the size that the paper states; empty if they don't."""
+    differences: dict[str, None] = {}
+    for planned in filter(_is_burgers, experiments):
+        entry, data = planned.experiment.entry, planned.runs[0].data
+        widths = {run.architecture.width for run in planned.runs}
+        least = _PAPER_RUNS.get(entry.table or "") or _PAPER_RUNS.get(entry.figure or "", 0)
+        checks = {
+            f"{data.grid[0]} points": data.grid != (1024,),
+            f"width {', '.join(map(str, sorted(widths)))}": widths != {64},
+            f"{data.counts['train']} training samples": data.counts["train"] != 800,
+            f"{data.counts['test']} test samples": data.counts["test"] != 200,
+            "fewer runs": len(planned.runs) < least,
+        }
+        differences |= {text: None for text, differs in checks.items() if differs}
+    return f"Not the paper's size: {', '.join(differences)}." if differences else ""
+
+
+def _is_burgers(planned: Planned) -> bool:
+    return bool(planned.runs) and isinstance(planned.experiment.data, BurgersData)

@@ -1,0 +1,16 @@
+# snakemake --profile slurm
+executor: slurm
+
+# Your cluster. Uncomment and edit these lines; nothing else needs to change.
+# set-resources:
+#   train:
+#     slurm_partition: gpu
+#     slurm_account: my-project
+#     gpu: 0 # on a cluster without GPUs
+
+jobs: 100 # training jobs in the queue at once
+local-cores: 2 # for the second-long steps, which run where Snakemake does
+retries: 2 # each with more memory and time, from the run's checkpoint
+keep-going: true
+latency-wait: 60
+max-jobs-per-timespan: 2/1s

@@ -1,0 +1,12 @@
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11
+  - jinja2 >=3.1
+  - matplotlib-base >=3.9
+  - netcdf4 >=1.7
+  - numpy >=2.0
+  - pandas >=2.2
+  - scipy >=1.15
+  - xarray >=2025.1

@@ -1,0 +1,16 @@
+# conda picks a CUDA build of pytorch where it sees a driver. To build this on a login node for
+# GPU nodes, set CONDA_OVERRIDE_CUDA to their CUDA version.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11
+  - h5py >=3.11
+  - netcdf4 >=1.7
+  - numpy >=2.0
+  - pandas >=2.2
+  - pydantic >=2.9,<3
+  - pytorch >=2.11
+  - pyyaml >=6
+  - scipy >=1.15
+  - xarray >=2025.1
