@@ -62,7 +62,7 @@ class Key:
     @property
     def height(self) -> float:
         """The inches that `draw` needs."""
-        return 0.02 + 0.4 * (bool(self.colour) + bool(self.marker))
+        return 0.02 + 0.4 * bool(self.colour) + 0.28 * bool(self.marker)
 
     def draw(self, axes: Axes) -> None:
         """Fill a low, wide `axes` with the legend."""

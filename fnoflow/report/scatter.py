@@ -60,7 +60,8 @@ def _plot(axes: Axes, panel: Panel, key: Key, p: float, q: float) -> None:
         axes.scatter(x[these], y[these], size, colours, marker=marker, edgecolors="white", lw=0.3)
 
     fit = "$r$ undefined"
-    if len(x) >= 3 and _varies(x) and _varies(y):
+    # As in the tables: an r of only the runs that did not overflow would be of a biased few.
+    if finite.all() and len(x) >= 3 and _varies(x) and _varies(y):
         r = np.corrcoef(x, y)[0, 1]
         ends = np.array([x.min(), x.max()])
         axes.plot(ends, y.mean() + r * y.std() / x.std() * (ends - x.mean()), c="black", lw=0.9)

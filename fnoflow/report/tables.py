@@ -27,7 +27,7 @@ def exponent(value: float, infinity: str = "∞") -> str:
 
 
 def cell_name(p: float, q: float) -> str:
-    return f"p = {exponent(p)}, q = {exponent(q)}"
+    return f"p = {exponent(p)}, q = {exponent(q)}".replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def grid(cells: pd.DataFrame, column: str) -> pd.DataFrame:

@@ -1,0 +1,93 @@
+"""Does the capacity predict the gap, and does it tell more than the settings do?"""
+
+from fnoflow.report.section import Estimate, Section
+from fnoflow.report.tables import cell_name
+from fnoflow.report.wording import fixed, measure_name, p_value
+
+_SAME = {
+    "within_decay": "with the same weight decay",
+    "within_settings": "with the same settings",
+}
+
+
+def verdict(section: Section, alpha: float) -> str:
+    best = section.estimate("capacity", "best_pearson")
+    if not best.has_interval:
+        return f"No verdict: the correlation has no interval ({best.note or 'too few runs'})."
+    lead = section.estimate("capacity", "best_pearson_minus_baseline")
+    signed = fixed(section.estimate(lead.detail, "pearson").value)
+    baseline = f"{measure_name(lead.detail)} alone (r = {signed})"
+    if best.low <= 0:
+        text = "These runs do not show that a larger capacity means a larger gap."
+        if best.high < 0:
+            text = "The capacity points the wrong way: a larger capacity goes with a smaller gap."
+        return text + (f" And {baseline} predicts the gap better." if lead.high < 0 else "")
+
+    text = f"The capacity tracks the gap (r = {fixed(best.value)} at best)"
+    if lead.low > 0 and lead.note:
+        text += f", and does so better than the baselines that are known ({lead.note})."
+    elif lead.low > 0:
+        text += ", and does so better than every baseline."
+    elif lead.high < 0:
+        text += f", but {baseline} does better."
+    elif lead.has_interval:
+        text += f", but {baseline} does as well, as far as these runs can tell."
+    else:
+        text += ", but it could not be compared with a baseline."
+    # The first test holds fixed the strongest common cause that the experiment has.
+    for statistic, _, p in _tests(section)[:1]:
+        holds = "still holds" if p <= alpha else "is not established"
+        text += f" The link {holds} among runs {_SAME[statistic]}."
+    return text
+
+
+def evidence(section: Section) -> list[str]:
+    found = []
+    best = section.estimate("capacity", "best_pearson")
+    lead = section.estimate("capacity", "best_pearson_minus_baseline")
+    if lead.defined:
+        baseline = section.estimate(lead.detail, "best_pearson")
+        found.append(
+            f"At its best cell the capacity has r = {best}. The best baseline, "
+            f"{measure_name(lead.detail)}, has |r| = {baseline}. The difference is {lead}."
+        )
+    elif best.has_interval:
+        found.append(f"At its best cell the capacity has r = {best}.")
+
+    for statistic, within, p in _tests(section):
+        found.append(
+            f"Among runs {_SAME[statistic]}, the best rank correlation is {fixed(within.value)}, "
+            f"at {cell_name(within.p, within.q)} "
+            f"(permutation p-value {p_value(p)}, corrected for the choice of cell)."
+        )
+
+    initial = section.estimate("initial_capacity", "best_pearson_minus_capacity")
+    if best.low > 0 and initial.has_interval and initial.high >= 0:
+        found.append(
+            f"The capacity of the untrained weights is not clearly worse: its r minus the trained "
+            f"capacity's is {initial}."
+        )
+    trend = section.estimate("capacity", "pearson_trend")
+    if trend.high < 0 or trend.low > 0:
+        found.append(
+            f"r {'falls' if trend.high < 0 else 'rises'} as p = q grows: the fitted change from 1 "
+            f"to ∞ is {trend}."
+        )
+    return found
+
+
+def _tests(section: Section) -> list[tuple[str, Estimate, float]]:
+    """The permutation tests that hold something fixed: name, strongest cell, p-value."""
+    applies = {
+        "within_decay": "weight_decay" in section.varied,
+        "within_settings": bool(set(section.varied) - {"weight_decay"}),
+    }
+    tests = []
+    for statistic in filter(applies.get, applies):
+        p_values = [
+            row.value for row in section.estimates("capacity", f"{statistic}_p") if row.defined
+        ]
+        cells = [row for row in section.estimates("capacity", statistic) if row.defined]
+        if p_values and cells:
+            tests.append((statistic, max(cells, key=lambda row: row.value), min(p_values)))
+    return tests

@@ -1,0 +1,121 @@
+"""What an experiment found, in sentences.
+
+A claim rests on an interval or a p-value, never on a bare coefficient. A claim about the best
+(p, q) rests on one that allows for having picked it from the grid.
+"""
+
+from dataclasses import dataclass
+
+from fnoflow.report import capacity_verdict, scaling_verdict
+from fnoflow.report.section import Section
+from fnoflow.report.tables import cell_name, comparison
+from fnoflow.report.wording import count, fixed, listing, measure_name, number, percent, share, span
+
+
+@dataclass(frozen=True)
+class Finding:
+    scope: str
+    verdict: str
+    evidence: list[str]
+    cautions: list[str]
+
+
+def finding(section: Section, confidence: float) -> Finding:
+    judge = scaling_verdict if section.design.correlate == "scaling" else capacity_verdict
+    if section.defined.empty:
+        reasons = "; ".join(section.undefined)
+        verdict = f"No verdict: the correlation is undefined at every (p, q) ({reasons})."
+        return Finding(_scope(section), verdict, [], _cautions(section))
+    evidence = [_table(section), *judge.evidence(section), _paper(section)]
+    verdict = judge.verdict(section, 1 - confidence)
+    return Finding(_scope(section), verdict, list(filter(None, evidence)), _cautions(section))
+
+
+def _scope(section: Section) -> str:
+    runs = count(len(section.experiment.runs), "run")
+    return (
+        f"{runs}, varying {listing(map(measure_name, section.varied))}" if section.varied else runs
+    )
+
+
+def _table(section: Section) -> str:
+    cells = section.defined
+    best = cells.iloc[0]
+    pair = {
+        "capacity": "the capacity and the gap",
+        "scaling": "the gap over the spectral norms and k_max^(D/p*)",
+    }[section.design.correlate]
+    values = span(fixed(cells["correlation"].min()), fixed(best["correlation"]))
+    where = cell_name(best["p"], best["q"])
+    if len(cells) == 1:
+        return f"Pearson's r between {pair} is {values} at {where}."
+    text = f"Pearson's r between {pair} is {values} over {len(cells)} cells, highest at {where}."
+    measure, statistic = section.entry
+    others = section.estimates(measure, f"{statistic}_minus_best")
+    others = [row for row in others if row.has_interval and row.cell != section.best_cell]
+    if others:
+        beaten = share(sum(row.high < 0 for row in others), len(others), "other cell")
+        text += f" That cell is clearly better than {beaten}."
+    return text
+
+
+def _paper(section: Section) -> str:
+    if section.published is None:
+        return ""
+    both = comparison(section.correlations, section.published).dropna()
+    if both.empty:
+        return ""
+    published = span(fixed(both["published"].min()), fixed(both["published"].max()))
+    peak = both.loc[both["published"].idxmax()]
+    text = (
+        f"In the same cells, the paper's Table {section.published} has {published}, highest at "
+        f"{cell_name(peak['p'], peak['q'])}. The mean absolute difference is "
+        f"{fixed(both['difference'].abs().mean())}"
+    )
+    opposite = int((both["ours"] * both["published"] < 0).sum())
+    return text + (f", and the sign differs in {count(opposite, 'cell')}." if opposite else ".")
+
+
+def _cautions(section: Section) -> list[str]:
+    runs, diverged = section.experiment.runs, len(section.experiment.diverged)
+    cautions = []
+    if diverged:
+        total = len(runs) + diverged
+        cautions.append(f"Diverged, and left out of every number: {diverged:,} of {total:,} runs.")
+    if section.undefined and not section.defined.empty:
+        cells = len(section.correlations)
+        empty = share(cells - len(section.defined), cells, "cell")
+        cautions.append(f"r is undefined in {empty} ({'; '.join(section.undefined)}).")
+
+    noisy = section.estimate("gap", "share_within_noise").value
+    mean, error = (section.estimate("gap", name) for name in ("mean_gap", "standard_error"))
+    if noisy > 0.5:
+        cautions.append(
+            f"The gap is within its own noise in {percent(noisy)} of the runs: it averages "
+            f"{number(mean.value)}, with a standard error of {number(error.value)}."
+        )
+    between = section.estimate("gap", "noise_share").value
+    if between > 0.5:
+        cautions.append(
+            f"About {percent(round(min(between, 1), 2))} of the gap's variance between runs is "
+            "sampling noise, which no measure can predict."
+        )
+    if mean.value < 0:
+        cautions.append(
+            f"The mean gap is negative ({number(mean.value)}): the models did worse on their "
+            "training samples than on new ones."
+        )
+    if mean.defined and not error.defined:
+        cautions.append("The gaps have no standard error, so they may be within their own noise.")
+
+    if "test_relative_error" in runs and (failed := int((runs["test_relative_error"] >= 1).sum())):
+        cautions.append(
+            f"The relative test error is 1 or more, no better than predicting zero, in "
+            f"{share(failed, len(runs), 'run')}."
+        )
+    if "left_out" in runs and (partial := int((runs["left_out"] > 0).sum())):
+        cautions.append(
+            f"The measures leave out tensors that the theory does not cover in "
+            f"{share(partial, len(runs), 'checkpoint')}. fnoflow inspect lists them."
+        )
+    return cautions

@@ -1,0 +1,107 @@
+"""The bounds beside the measured gap, and the certificates beside the measured error."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fnoflow.formats.experiment import Experiment
+from fnoflow.report.listings import Listing
+from fnoflow.report.wording import listing, number, percent, power_of_ten, share
+
+# The column of `gaps` that a bound on each quantity is a bound on.
+_MEASURED = {"gap": "gap", "risk": "split_loss"}
+
+
+def bound_listing(experiment: Experiment, described: dict[str, dict[str, Any]]) -> Listing:
+    """Medians over the runs, of each run's smallest bound on the (p, q) grid."""
+    gaps = experiment.gaps
+    # The bounds are on the squared loss, whichever loss the tables use.
+    gaps = gaps[(gaps["split"] == experiment.design.split) & (gaps["loss"] == "squared")]
+    rows = []
+    for name, bound in _tightest(experiment).groupby("bound", sort=False):
+        quantity, value = described[name]["bounds"], bound["log10_value"].median()
+        row = [described[name]["title"], quantity, power_of_ten(value)]
+        if quantity in _MEASURED:
+            measured = gaps.loc[gaps["run"].isin(bound["run"]), _MEASURED[quantity]].median()
+            vacuous = int(bound["vacuous"].sum())
+            row += [
+                number(measured),
+                power_of_ten(value - math.log10(measured) if measured > 0 else math.nan),
+                power_of_ten(bound["log10_trivial"].median()),
+                f"vacuous in {share(vacuous, len(bound), 'run')}" if vacuous else "not vacuous",
+            ]
+        rows.append(row + [""] * (7 - len(row)))
+    header = ["bound", "on the", "value", "measured", "value / measured", "trivial bound", ""]
+    return Listing(header, rows, labels=2)
+
+
+def certificate_listing(experiment: Experiment) -> Listing:
+    rows = []
+    for name, certificates in experiment.certificates.groupby("certificate", sort=False):
+        ordered = certificates.sort_values("value", kind="stable")
+        for which, index in {"best": 0, "median": len(ordered) // 2, "worst": -1}.items():
+            row = ordered.iloc[index]
+            value = _rounded_up(row["value"]) if math.isfinite(row["value"]) else "too few samples"
+            counts = [f"{int(row[column]):,}" for column in ("samples", "models")]
+            labels = [_subject(name, row), f"{which}: {row['run']}"]
+            measured, confidence = number(row["measured"]), percent(row["confidence"])
+            rows.append([*labels, value, measured, confidence, *counts])
+    header = ["bound on", "run", "certified", "measured", "confidence", "samples", "models"]
+    return Listing(header, rows, labels=2)
+
+
+def bound_finding(experiments: list[Experiment], described: dict[str, dict[str, Any]]) -> str:
+    on_gap = [name for name, bound in described.items() if bound["bounds"] == "gap"]
+    tables = [_tightest(experiment) for experiment in experiments if len(experiment.bounds)]
+    tables = [table[table["bound"].isin(on_gap)] for table in tables]
+    if not any(map(len, tables)):
+        return ""
+    # Experiments may share runs; each counts once.
+    best = pd.concat(tables).sort_values("log10_value").drop_duplicates("run")
+    vacuous = int(best["vacuous"].sum())
+    ratio = power_of_ten((best["log10_value"] - best["log10_trivial"]).median())
+    return (
+        f"The tightest bound on the gap is vacuous in {share(vacuous, len(best), 'run')}. In the "
+        f"median run it is {ratio} times the trivial bound, which holds for any model."
+    )
+
+
+def certificate_finding(experiment: Experiment) -> str:
+    """The certificates of one run: the best. They allow for that choice within an experiment."""
+    table = experiment.certificates
+    finite = table[np.isfinite(table["value"].astype(float))]
+    if finite.empty:
+        return ""
+    first = finite[finite["certificate"] == finite["certificate"].iloc[0]]
+    best = first.loc[first["value"].idxmin()]
+    claims = [
+        f"{_subject(row['certificate'], row)} is at most {_rounded_up(row['value'])}"
+        for _, row in finite[finite["run"] == best["run"]].iterrows()
+    ]
+    return (
+        f"For the best run ({best['run']}), {int(best['samples']):,} unseen samples certify that "
+        f"{listing(claims)}, {'each ' * (len(claims) > 1)}with {percent(best['confidence'])} "
+        "confidence."
+    )
+
+
+def _subject(certificate: str, row: pd.Series) -> str:
+    if certificate == "tolerance":
+        return f"the relative error of {percent(row['level'])} of new inputs"
+    return f"the mean relative error (capped at {row['level']:g})"
+
+
+def _rounded_up(value: float) -> str:
+    """Three digits that are still an upper bound."""
+    step = 10.0 ** (math.floor(math.log10(value)) - 2) if value > 0 else 1
+    return number(math.ceil(round(value / step, 9)) * step)
+
+
+def _tightest(experiment: Experiment) -> pd.DataFrame:
+    """run, bound, log10_value, log10_trivial, vacuous."""
+    columns = ["log10_value", "log10_trivial"]
+    groups = experiment.bounds.groupby(["run", "bound"], sort=False, as_index=False)
+    least = groups[columns].min()
+    return least.assign(vacuous=least["log10_value"] >= least["log10_trivial"])

@@ -1,0 +1,62 @@
+"""Which settings, code and machines the runs came from."""
+
+import pandas as pd
+
+from fnoflow.formats.experiment import Experiment
+from fnoflow.report.key import Levels
+from fnoflow.report.listings import Listing
+from fnoflow.report.wording import count, listing, share
+
+_SETTINGS = (
+    *("modes", "kernel", "depth", "width", "points", "activation", "padding", "loss"),
+    *("epochs", "batch_size", "learning_rate", "weight_decay", "dataset"),
+)
+_MOST_VALUES = 20
+
+
+def run_settings(experiment: Experiment) -> Listing:
+    """The values that each setting took in the runs that converged."""
+    runs = experiment.runs.dropna(axis="columns", how="all")
+    rows = []
+    for setting in dict.fromkeys([*experiment.design.varied, *_SETTINGS]):
+        if setting in runs:
+            values = Levels.of(runs, setting).labels
+            many = f"{len(values):,} values, from {values[0]} to {values[-1]}"
+            rows.append([setting, many if len(values) > _MOST_VALUES else ", ".join(values)])
+    return Listing(["setting", "values"], rows, labels=2)
+
+
+def diverged(experiment: Experiment) -> Listing:
+    table = experiment.diverged
+    columns = [name for name in ("run", *experiment.design.varied, "reason") if name in table]
+    return Listing(columns, table[columns].map(str).to_numpy().tolist(), labels=len(columns))
+
+
+def trainers(experiments: list[Experiment], current_code: str) -> Listing:
+    """A row for each combination of training code, device and library versions."""
+    rows = []
+    columns = ["code", "device", "versions"]
+    for (code, device, versions), runs in _trained(experiments).groupby(columns, dropna=False):
+        age = "current" if code == current_code else "not the current code"
+        seconds = f"{runs['seconds'].sum():,.0f}"
+        rows.append([f"{code} ({age})", str(device), str(versions), f"{len(runs):,}", seconds])
+    return Listing(["training code", "device", "versions", "runs", "seconds"], rows, labels=3)
+
+
+def code_warning(experiments: list[Experiment], current_code: str) -> str:
+    codes = _trained(experiments)["code"]
+    other = codes[codes != current_code]
+    if other.empty:
+        return ""
+    others = (f"{code} ({count(runs, 'run')})" for code, runs in other.value_counts().items())
+    return (
+        f"Code other than the current training code ({current_code}) trained "
+        f"{share(len(other), len(codes), 'run')}: {listing(others)}."
+    )
+
+
+def _trained(experiments: list[Experiment]) -> pd.DataFrame:
+    """Each run that was trained here, once, though experiments may share it."""
+    columns = ["run", "code", "device", "versions", "seconds"]
+    runs = pd.concat([one.runs.reindex(columns=columns).astype(object) for one in experiments])
+    return runs.dropna(subset="code").drop_duplicates("run")

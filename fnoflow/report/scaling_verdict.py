@@ -1,0 +1,90 @@
+"""Does the gap over the spectral norms grow as k_max^(D/p*), or would anything give that table?
+
+The divisor itself depends on k_max, so a high r can come with no help from the gap or from
+training. And r cannot tell one rising power of k_max from another: only the fitted exponent can.
+"""
+
+from collections import Counter
+
+from fnoflow.report.section import Section
+from fnoflow.report.wording import count, fixed, listing, p_value, share
+
+_CONTROLS = {
+    "table_constant_gap": "with a constant gap",
+    "table_shuffled_gap": "with shuffled gaps",
+    "table_initial_norms": "with the untrained norms as divisor",
+    "table_raw_gap": "with no divisor",
+}
+
+
+def verdict(section: Section, alpha: float) -> str:
+    cells = [row for row in section.estimates("scaling", "table") if row.has_interval]
+    if not cells:
+        note = section.estimate("scaling", "table", section.best_cell).note
+        return f"No verdict: the correlation has no interval ({note or 'too few runs'})."
+    rising, falling = sum(row.low > 0 for row in cells), sum(row.high < 0 for row in cells)
+    if not rising:
+        text = (
+            "These runs do not show that the gap over the spectral norms rises with k_max^(D/p*)."
+        )
+        if falling:
+            text += f" It falls in {share(falling, len(cells), 'cell')}."
+        return f"{text} {_exponents(section)}".strip()
+
+    text = "The gap over the spectral norms rises with k_max^(D/p*) in "
+    text += share(rising, len(cells), "cell")
+    text += f" and falls in {falling}" if falling else ""
+    shuffled = section.estimate("scaling", "table_shuffled_p", section.best_cell).value
+    trained = section.estimate("scaling", "table_minus_initial_norms", section.best_cell)
+    if shuffled > alpha:
+        text += ", but shuffled gaps can give as high an r, so this is no evidence about the gap."
+    elif trained.low <= 0:
+        text += ", but trained norms do not clearly do better than untrained ones."
+    elif shuffled <= alpha and trained.low > 0:
+        text += ". In the best cell, neither shuffled gaps nor untrained norms do as well."
+    else:
+        text += ", but not every control could be computed."
+    return f"{text} {_exponents(section)}".strip()
+
+
+def evidence(section: Section) -> list[str]:
+    cell = section.best_cell
+    found = []
+    controls = {how: section.estimate("scaling", name, cell) for name, how in _CONTROLS.items()}
+    values = [f"{fixed(row.value)} {how}" for how, row in controls.items() if row.defined]
+    if values:
+        text = f"In the best cell, r becomes {listing(values)}."
+        shuffled = section.estimate("scaling", "table_shuffled_p", cell)
+        if shuffled.defined:
+            text += (
+                f" The p-value against shuffled gaps is {p_value(shuffled.value)}, corrected for "
+                "the choice of cell."
+            )
+        found.append(text)
+    fitted = section.estimate("scaling", "exponent", cell)
+    if fitted.defined:
+        predicted = fixed(section.estimate("scaling", "predicted_exponent", cell).value)
+        text = f"The fitted exponent of k_max there is {fitted}, where D/p* is {predicted}."
+        raw = section.estimate("scaling", "gap_exponent")
+        found.append(text + (f" That of the gap itself is {raw}." if raw.defined else ""))
+    return found
+
+
+def _exponents(section: Section) -> str:
+    outcomes: Counter[str] = Counter()
+    for fitted in section.estimates("scaling", "exponent"):
+        predicted = section.estimate("scaling", "predicted_exponent", fitted.cell)
+        if not (fitted.has_interval and predicted.defined):
+            continue
+        if fitted.high < predicted.value:
+            outcomes["is below"] += 1
+        elif fitted.low > predicted.value:
+            outcomes["is above"] += 1
+        else:
+            outcomes["cannot be told from"] += 1
+    if not outcomes:
+        return ""
+    (first, most), *rest = outcomes.most_common()
+    parts = [f"{first} the predicted D/p* in {share(most, outcomes.total(), 'cell')}"]
+    parts += [f"{outcome} it in {count(cells, 'cell')}" for outcome, cells in rest]
+    return f"The fitted exponent {listing(parts)}."

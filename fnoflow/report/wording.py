@@ -1,0 +1,70 @@
+"""Numbers as a reader wants them: few digits, a real minus sign, and n/a for no value."""
+
+import math
+from collections.abc import Iterable
+
+MISSING = "n/a"
+_MINUS = str.maketrans("-", "\N{MINUS SIGN}")
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def fixed(value: float, digits: int = 2) -> str:
+    if math.isnan(value):
+        return MISSING
+    return f"{value:z.{digits}f}".replace("inf", "∞").translate(_MINUS)
+
+
+def number(value: float) -> str:
+    """Three significant digits."""
+    if not math.isfinite(value) or value == 0:
+        return fixed(value, 0)
+    return ("\N{MINUS SIGN}" if value < 0 else "") + power_of_ten(math.log10(abs(value)))
+
+
+def power_of_ten(log10: float) -> str:
+    """10^log10 to three significant digits, also where no float could hold it."""
+    if not math.isfinite(log10):
+        return fixed(10.0**log10, 0)
+    digits, carry = f"{10 ** (log10 % 1):.2e}".split("e")
+    power = math.floor(log10) + int(carry)
+    if -3 <= power <= 3:
+        return fixed(float(digits) * 10.0**power, max(2 - power, 0))
+    return f"{digits}\N{MULTIPLICATION SIGN}10{str(power).translate(_RAISED)}"
+
+
+def percent(share: float) -> str:
+    return MISSING if math.isnan(share) else f"{100 * share:.3g}%"
+
+
+def p_value(value: float) -> str:
+    return MISSING if math.isnan(value) else f"{value:.2g}"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def share(part: int, whole: int, noun: str) -> str:
+    """3 of 5 runs, all 5 runs, none of the 5 runs."""
+    if whole == 1:
+        return f"the one {noun}" if part else f"no {noun}"
+    return {0: "none of the", whole: "all"}.get(part, f"{part:,} of") + f" {count(whole, noun)}"
+
+
+def span(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
+def listing(items: Iterable[str]) -> str:
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def measure_name(name: str) -> str:
+    """A measure or a setting, inside a sentence."""
+    spoken = {
+        "modes": "the number of modes",
+        "parameters": "the number of parameters",
+        "train_loss": "training loss",
+    }
+    return spoken.get(name, name.replace("_", " "))

@@ -1,0 +1,73 @@
+import math
+from dataclasses import replace
+
+import made_up
+import pandas as pd
+
+from fnoflow.measures import certificates
+from fnoflow.report import guarantees
+
+DESCRIBED = {
+    "loose": {"title": "Loose", "bounds": "gap"},
+    "tight": {"title": "Tight", "bounds": "gap"},
+    "gain": {"title": "Gain", "bounds": "output norm"},
+}
+
+
+def bounded(loss="squared"):
+    """Three runs with a gap of 2 and a trivial bound of 100. `tight` is vacuous in the last."""
+    base = made_up.experiment(runs=3, p=(2.0,), q=(2.0,), rivals=False)
+    rows = []
+    for run, tight in zip(base.runs["run"], (0, 1, 2), strict=True):
+        rows += [(run, "tight", 1, 1, tight, 2), (run, "tight", 2, 2, 50, 2)]
+        rows += [(run, "loose", None, None, 400, 2), (run, "gain", 1, 1, -5, None)]
+    named = (base.gaps["split"] == "test") & (base.gaps["loss"] == "squared")
+    return replace(
+        base,
+        design=replace(base.design, loss=loss),
+        gaps=base.gaps.assign(gap=named.map({True: 2.0, False: 77.0})),
+        bounds=pd.DataFrame(rows, columns=base.bounds.columns),
+    )
+
+
+def test_each_bound_stands_beside_the_squared_gap_at_its_smallest_cell():
+    tight, loose, gain = guarantees.bound_listing(bounded(loss="relative"), DESCRIBED).rows
+    assert tight == ["Tight", "gap", "10.0", "2.00", "5.00", "100", "vacuous in 1 of 3 runs"]
+    assert loose[4].endswith("10³⁹⁹")
+    assert loose[-1] == "vacuous in all 3 runs"
+    assert gain[3:] == [""] * 4
+
+
+def test_a_negative_gap_has_no_ratio():
+    experiment = bounded()
+    negative = replace(experiment, gaps=experiment.gaps.assign(gap=-1.0))
+    assert guarantees.bound_listing(negative, DESCRIBED).rows[0][4] == "n/a"
+
+
+def test_a_run_that_experiments_share_counts_once():
+    text = guarantees.bound_finding([bounded(), bounded()], DESCRIBED)
+    assert "vacuous in 1 of 3 runs" in text
+    assert "0.100 times the trivial bound" in text
+
+
+def certified(errors):
+    rows = [
+        {"run": run} | row
+        for run, values in errors.items()
+        for row in certificates.evaluate(values, models=len(errors))
+    ]
+    return replace(bounded(), certificates=pd.DataFrame(rows))
+
+
+def test_the_best_runs_certificates_are_rounded_up():
+    text = guarantees.certificate_finding(certified({"a": [0.5] * 200, "b": [0.2001] * 200}))
+    assert "(b)" in text
+    assert "95% of new inputs is at most 0.201" in text
+
+
+def test_a_certificate_that_lacks_samples_claims_nothing():
+    experiment = certified({"a": [0.0] * 10})
+    text = guarantees.certificate_finding(experiment)
+    assert f"at most {math.ceil(1000 * (1 - 0.05**0.1)) / 1000}," in text
+    assert "new inputs" not in text
+    assert guarantees.certificate_listing(experiment).rows[-1][2] == "too few samples"

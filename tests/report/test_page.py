@@ -1,0 +1,198 @@
+import base64
+import math
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import made_up
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+import yaml
+
+from fnoflow.formats.experiment import read_experiment, write_experiment
+from fnoflow.formats.tables import read_table, write_table
+from fnoflow.measures import bounds, catalogue, certificates
+from fnoflow.report import listings, training
+from fnoflow.report.page import Section, render
+from fnoflow.stats.correlation import correlations, points
+from fnoflow.stats.summary import statistics
+
+HOSTILE = '"><script>alert(1)</script> {{ 7 * 7 }} $x_$'
+SMALL = {"p": (1.2, math.inf), "q": (1.2,), "runs": 12}
+SETTINGS = {"name": HOSTILE, "p": [1, math.inf], "training": {"rate": 1e-5, "kernel": None}}
+
+
+class Page(HTMLParser):
+    """The tags of a page, and the text of each section by its id."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text, self.current = [], {"top": ""}, "top"
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+        if tag in ("section", "pre"):
+            self.current = dict(attributes).get("id", tag)
+            self.text[self.current] = ""
+
+    def handle_data(self, data):
+        self.text[self.current] += data
+
+    def attribute(self, name):
+        return [attributes[name] for _, attributes in self.tags if name in attributes]
+
+
+def section(experiment, table=None, published=None, figure=None):
+    numbers = statistics(experiment, resamples=50, permutations=50)
+    cells = correlations(experiment)
+    return Section(experiment, cells, points(experiment), numbers, table, published, figure)
+
+
+def page(*sections, **given):
+    defaults = {
+        "figures": {},
+        "rademacher": None,
+        "settings": SETTINGS,
+        "versions": {"numpy": "2.3.4"},
+        "current_code": "new",
+        "notice": "",
+        "measures": {name: catalogue.describe(name) for name in catalogue.names()},
+        "bounds": {name: bounds.describe(name)._asdict() for name in bounds.names()},
+    }
+    return Page(render(sections=list(sections), **defaults | given))
+
+
+def examples(shape):
+    truth = np.random.default_rng(0).normal(size=(2, 2, *shape))
+    axes = ("example", "channel", *"xy"[: len(shape)])
+    fields = {"input": -truth, "truth": truth, "prediction": truth / 2}
+    return xr.Dataset({name: (axes, values) for name, values in fields.items()})
+
+
+@pytest.fixture(scope="module")
+def full(tmp_path_factory):
+    """A study with everything in it and hostile names, read back from its files."""
+    folder = tmp_path_factory.mktemp("study")
+    base = made_up.experiment(name=HOSTILE, **SMALL)
+    ids = base.runs[["run"]]
+    codes = ["new"] * 9 + ["old"] * 3
+    experiment = replace(
+        base,
+        runs=base.runs.assign(code=codes, device=HOSTILE, versions="torch 2", seconds=2.0),
+        diverged=pd.DataFrame({"run": ["lost"], "modes": 8, "reason": HOSTILE}),
+        bounds=ids.assign(bound="corollary2", p=1.2, q=1.2, log10_value=9.0, log10_trivial=1.0),
+        certificates=ids.merge(pd.DataFrame(certificates.evaluate([0.2] * 99)), how="cross"),
+        samples=base.samples.merge(examples((8,))).assign_attrs(example_run="run0003"),
+    )
+    write_experiment(experiment, folder)
+    one = section(read_experiment(folder), "table1", 1, "figure3")
+    write_table(one.statistics, folder / "statistics.csv")
+    (folder / "figure3.png").write_bytes(b"the figure")
+    estimate = {"samples": [8, 32], "estimate": 1, "low": 0.5, "high": 2}
+    return one, page(
+        replace(one, statistics=read_table(folder / "statistics.csv")),
+        figures={"figure3": folder / "figure3.png"},
+        rademacher=pd.DataFrame(estimate | {"theorem2": 30, "golowich": 9}),
+        notice="A small study",
+    )
+
+
+def test_findings_lead_and_every_link_has_its_section(full):
+    ids = full[1].attribute("id")
+    assert " ".join(ids) == (
+        "found tables figures ranking gaps predictions curves bounds certificates settings"
+    )
+    assert full[1].attribute("href") == [f"#{name}" for name in ids]
+    assert "A small study" in full[1].text["top"]
+
+
+def test_the_page_needs_no_other_file(full):
+    sources = full[1].attribute("src")
+    assert len(sources) == 4
+    assert all(source.startswith("data:image/png;base64,") for source in sources)
+    assert base64.b64decode(sources[0].split(",")[1]) == b"the figure"
+    assert "url(" not in full[1].text["top"]
+
+
+def test_names_stay_text(full):
+    assert "script" not in {tag for tag, _ in full[1].tags}
+    assert all(HOSTILE in full[1].text[name] for name in full[1].attribute("id"))
+
+
+def test_tables_hold_our_value_the_papers_and_the_difference(full):
+    one, shown = full
+    runs, measures = one.experiment.runs, one.experiment.measures
+    capacity = measures.query("measure == 'capacity' and p == 1.2")["value"]
+    r = np.corrcoef(capacity, runs["gap"])[0, 1]
+    text = shown.text["tables"].replace("\N{MINUS SIGN}", "-")
+    assert text.index(f"{r:.3f}") < text.index("0.936") < text.index(f"{r - 0.9358:.3f}")
+
+
+def test_the_page_says_what_diverged_what_is_vacuous_and_which_code_trained(full):
+    text = full[1].text
+    assert "1 of 13 runs" in text["found"]
+    assert "vacuous in all 12 runs" in text["found"]
+    assert bounds.describe("corollary2").assumptions in text["bounds"]
+    assert "(new) trained 3 of 12 runs: old" in text["top"]
+    assert "numpy 2.3.4" in text["settings"]
+
+
+def test_the_settings_read_back_exactly(full):
+    assert yaml.safe_load(full[1].text["pre"]) == SETTINGS
+
+
+def test_measures_are_ranked_by_their_best_cell_and_baselines_by_either_sign(full):
+    experiment = full[0].experiment
+    r = experiment.measures.groupby(["measure", "p"], dropna=False)["value"].agg(
+        lambda values: np.corrcoef(values, experiment.runs["gap"])[0, 1]
+    )
+    best = r.groupby("measure").max()
+    scores = {name: abs(v) if catalogue.describe(name).baseline else v for name, v in best.items()}
+    ranked = [rank.measure for rank in listings.ranking(full[0])]
+    assert ranked == sorted(scores, key=scores.get, reverse=True)
+
+
+def test_a_sweep_gets_a_plot_and_nothing_of_training_or_the_paper():
+    shown = page(section(made_up.sweep(**SMALL)))
+    assert shown.attribute("id") == ["found", "tables", "figures", "ranking", "gaps", "settings"]
+    assert len(shown.attribute("src")) == 1
+    text = " ".join(text for name, text in shown.text.items() if name != "ranking")
+    assert [word for word in ("Kim", "paper", "squared", "training code") if word in text] == []
+
+
+def test_controls_stand_beside_a_scaling_table():
+    one = section(made_up.scaling(p=(1.0, 2.0), q=(2.0,), seeds=1))
+    experiment = one.experiment
+    norms = experiment.measures.query("measure == 'spectral_product' and p == 2")["value"]
+    constant = np.corrcoef(1 / norms, experiment.runs["modes"] ** 0.5)[0, 1]
+    text = page(one).text["tables"].replace("\N{MINUS SIGN}", "-")
+    assert f"n/a{constant:.3f}" in text.split("a constant gap")[1].split("shuffled gaps")[0]
+    assert "no variance" in text
+
+
+def test_an_experiment_in_which_every_run_diverged_still_has_a_page(tmp_path):
+    empty = made_up.experiment(**SMALL | {"runs": 0})
+    write_experiment(replace(empty, diverged=pd.DataFrame({"run": ["a", "b"]})), tmp_path)
+    shown = page(section(read_experiment(tmp_path), "table1", 1))
+    assert "No verdict" in shown.text["found"]
+    assert "2 of 2 runs" in shown.text["found"]
+
+
+def test_in_two_dimensions_truth_and_prediction_share_a_colour_scale():
+    samples = examples((4, 6))
+    _, truth, predicted, error = (
+        axes.images[0] for axes in training.predictions(samples, notice="").axes[:4]
+    )
+    assert truth.get_clim() == predicted.get_clim()
+    np.testing.assert_array_equal(error.get_array().T, -samples["truth"][0, 0] / 2)
+
+
+def test_a_learning_curve_per_run_whatever_its_length():
+    base = made_up.experiment(**SMALL)
+    history = base.history.query("run != 'run0001' or epoch <= 2")
+    figure = training.learning_curves(replace(base, history=history[::-1]), notice="")
+    curves = figure.axes[0].collections[0].get_segments()
+    assert len(curves) == 12
+    np.testing.assert_array_equal(curves[1], history.query("run == 'run0001'")[["epoch", "loss"]])
