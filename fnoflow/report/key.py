@@ -1,5 +1,6 @@
 """Which colour and marker stand for which value of a setting, and the legend that says so."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from fnoflow.report.style import BLUE, COLOURS, GREY
 
 MARKERS = "os^Dv"
 _MOST_LISTED = 6  # with more values than this, colours come from a scale
+_LINE = 56  # characters that fit under one plot
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,26 @@ class Levels:
     index: np.ndarray
 
     @classmethod
-    def of(cls, runs: pd.DataFrame, setting: str) -> "Levels":
-        texts = [setting_value(value) for value in runs[setting]]
+    def of(cls, runs: pd.DataFrame, setting: str, digits: int = 4) -> "Levels":
+        texts = [_text(value, digits) for value in runs[setting]]
         labels = sorted(set(texts), key=_natural)
         return cls(setting, labels, pd.Index(labels).get_indexer(texts))
 
     @property
     def title(self) -> str:
-        return self.setting.replace("_", " ")
+        return _shortened(self.setting.replace("_", " "), _LINE - 8)
+
+    @property
+    def abreast(self) -> int:
+        """How many labels, each with its dot, fit on a line of the legend."""
+        return max(1, min(len(self.labels), _LINE // (max(map(len, self.labels)) + 5)))
+
+    @property
+    def height(self) -> float:
+        """The inches that its legend takes."""
+        if len(self.labels) > _MOST_LISTED:
+            return 0.4
+        return 0.2 + 0.13 * math.ceil(len(self.labels) / self.abreast)
 
 
 class Key:
@@ -62,7 +76,7 @@ class Key:
     @property
     def height(self) -> float:
         """The inches that `draw` needs."""
-        return 0.02 + 0.4 * bool(self.colour) + 0.28 * bool(self.marker)
+        return 0.02 + sum(levels.height for levels in (self.colour, self.marker) if levels)
 
     def draw(self, axes: Axes) -> None:
         """Fill a low, wide `axes` with the legend."""
@@ -82,19 +96,26 @@ class Key:
         scale = ScalarMappable(Normalize(0, last), "viridis")
         bar = axes.figure.colorbar(scale, cax=inset, orientation="horizontal")
         ticks = np.linspace(0, last, 4).round().astype(int)
-        bar.set_ticks(ticks.tolist(), labels=[levels.labels[i] for i in ticks], parse_math=False)
+        labels = [_shortened(levels.labels[i], _LINE // 5) for i in ticks]
+        bar.set_ticks(ticks.tolist(), labels=labels, parse_math=False)
         inset.set_title(levels.title, size=7.5, pad=3, parse_math=False)
 
 
-def setting_value(value: Any) -> str:
+def _text(value: Any, digits: int) -> str:
     if pd.isna(value):
         return "unknown"
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
+
+
+def _shortened(text: str, most: int) -> str:
+    """Cut the middle: names often differ only at one end."""
+    kept = (most - 1) // 2
+    return text if len(text) <= most else f"{text[:kept]}…{text[-kept:]}"
 
 
 def _natural(label: str) -> tuple[list[float], str]:
     """Sort 8 before 12, and 4x4 before 12x12."""
-    return [float(n) for n in re.findall(r"\d+\.?\d*(?:e[-+]?\d+)?", label)], label
+    return [float(n) for n in re.findall(r"(?:^-)?\d+\.?\d*(?:e[-+]?\d+)?", label)], label
 
 
 def _palette(count: int) -> np.ndarray:
@@ -111,10 +132,10 @@ def _legend(axes: Axes, levels: Levels, handles: list[Line2D], place: Any) -> No
     legend = Legend(
         axes,
         handles,
-        levels.labels,
+        [_shortened(label, _LINE - 8) for label in levels.labels],
         title=levels.title,
         loc=place,
-        ncols=len(handles),
+        ncols=levels.abreast,
         handlelength=1,
         handletextpad=0.2,
         columnspacing=0.9,

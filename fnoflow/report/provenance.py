@@ -20,7 +20,7 @@ def run_settings(experiment: Experiment) -> Listing:
     rows = []
     for setting in dict.fromkeys([*experiment.design.varied, *_SETTINGS]):
         if setting in runs:
-            values = Levels.of(runs, setting).labels
+            values = Levels.of(runs, setting, digits=15).labels
             many = f"{len(values):,} values, from {values[0]} to {values[-1]}"
             rows.append([setting, many if len(values) > _MOST_VALUES else ", ".join(values)])
     return Listing(["setting", "values"], rows, labels=2)

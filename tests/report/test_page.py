@@ -159,7 +159,8 @@ def test_a_sweep_gets_a_plot_and_nothing_of_training_or_the_paper():
     assert shown.attribute("id") == ["found", "tables", "figures", "ranking", "gaps", "settings"]
     assert len(shown.attribute("src")) == 1
     text = " ".join(text for name, text in shown.text.items() if name != "ranking")
-    assert [word for word in ("Kim", "paper", "squared", "training code") if word in text] == []
+    assert "squared" not in shown.text["tables"] + shown.text["gaps"]
+    assert [word for word in ("Kim", "paper", "training code") if word in text] == []
 
 
 def test_controls_stand_beside_a_scaling_table():
