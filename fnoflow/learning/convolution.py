@@ -25,7 +25,9 @@ def sum_over_rows(left: Tensor, right: Tensor, out: Tensor) -> None:
     """
     rows = left.shape[-2]
     pieces = math.gcd(rows, 2 ** (rows // CUDA_ROWS).bit_length()) if left.is_cuda else 1
-    if pieces == 1:
+    if 1 < right.shape[-1] < left.shape[-1] and not left.is_cuda:
+        out.copy_((right.mT @ left).mT)  # MKL is 15 times slower with the narrow factor second
+    elif pieces == 1:
         torch.matmul(left.mT, right, out=out)
     else:
         left, right = (x.unflatten(-2, (pieces, -1)) for x in (left, right))
@@ -90,15 +92,15 @@ class Gathered(Local):
         self.index = torch.tensor(shifted.flatten(), device=weights.device)
         self.taps = weights.new_empty(channels, taps * points, batch)
         self.tap_rows, self.z_rows = self.taps.view(channels * taps, -1).T, self.z.view(-1, width)
-        self.total = weights.new_empty(width, channels * taps)
+        self.total = weights.new_empty(width, channels, taps)
 
     def forward(self) -> None:
         torch.index_select(self.v_and_zero.permute(2, 0, 1), 1, self.index, out=self.taps)
         self.z_rows.addmm_(self.tap_rows, self.weights.permute(2, 0, 1).flatten(0, 1))
 
     def differentiate(self) -> None:
-        sum_over_rows(self.z_rows, self.tap_rows, self.total)
-        self.gradient.copy_(self.total.view(len(self.total), -1, len(self.weights)).permute(2, 0, 1))
+        sum_over_rows(self.z_rows, self.tap_rows, self.total.flatten(1))
+        self.gradient.copy_(self.total.permute(2, 0, 1))
 
     def pass_back(self) -> None:
         raise NotImplementedError("only the first layer gathers, and its input needs no gradient")
@@ -155,8 +157,12 @@ class Blocked(Local):
 
         rows, batch, across = math.prod(rest), shape[-1], taps // size
         side = across // 2 * batch
+        # A spare block keeps the products' planes from all falling on the same cache lines.
         self.v_hat, self.z_hat = (
-            weights.new_zeros(products, blocks, rows + 2 * side, n) for n in (channels, width)
+            weights.new_zeros(products, blocks + (not weights.is_cuda), rows + 2 * side, n)[
+                :, :blocks
+            ]
+            for n in (channels, width)
         )
         self.v_sides = _Margins(self.v_hat, 2, side, rows, circular)
         self.z_sides = _Margins(self.z_hat, 2, side, rows, False)
@@ -194,9 +200,9 @@ class Blocked(Local):
             v_rows.baddbmm_(self.z_rows, self.k_hat[:, t], beta=min(t, 1))
         self.v_sides.fold()
         self.margins.clear()
-        # Windows overlap, so their heads and their tails are added in turn.
-        for part in (slice(self.block), slice(self.block, None)):
-            self.windows[:, part].baddbmm_(self.b.mT[:, part], self.v_hat_blocks)
+        # Neighbouring windows overlap, so the even and the odd ones are added in turn.
+        for part in (slice(0, None, 2), slice(1, None, 2)):
+            self.windows[part].baddbmm_(self.b.mT[part], self.v_hat_blocks[part])
         self.margins.fold()
 
 

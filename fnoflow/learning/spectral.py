@@ -26,7 +26,7 @@ def choose_radix(grid: tuple[int, ...], modes: tuple[int, ...], cuda: bool) -> i
     if modes[0] <= ONE_STAGE_MODES * (4 if cuda else 1):
         return 1
     divisors = [r for r in range(2, 129) if grid[0] % r == 0]
-    return min(divisors, key=lambda r: r + 4 * modes[0] / r, default=1)
+    return min(divisors, key=lambda r: r + 2 * modes[0] / r, default=1)
 
 
 def table_size(grid: tuple[int, ...], modes: tuple[int, ...], radix: int) -> int:

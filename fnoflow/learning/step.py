@@ -107,7 +107,9 @@ class TunedStep:
             if self.gelu:
                 aten.gelu_backward.grad_input(self.activated[t], local.z, grad_input=local.z)
             else:
-                aten.threshold_backward.grad_input(self.activated[t], local.z, 0, grad_input=local.z)
+                aten.threshold_backward.grad_input(
+                    self.activated[t], local.z, 0, grad_input=local.z
+                )
             spectral.differentiate(local.z)
             local.differentiate()
             if t > 0:

@@ -1,0 +1,1 @@
+"""Timings, run by `make bench`. docs/performance.md has the results."""

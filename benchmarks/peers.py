@@ -1,0 +1,75 @@
+"""What the tuned step is timed against: `FNO`'s function as others would write it."""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from fnoflow.learning.model import FNO
+
+
+def convolution(kernel: torch.Tensor) -> nn.Module:
+    """A bias-free Conv1d or Conv2d with a copy of `kernel`."""
+    outputs, inputs, *taps = kernel.shape
+    kind = nn.Conv1d if len(taps) == 1 else nn.Conv2d
+    module = kind(inputs, outputs, tuple(taps), padding=taps[0] // 2, bias=False)
+    module.weight = nn.Parameter(kernel.detach().clone(memory_format=torch.contiguous_format))
+    return module
+
+
+def complex_weights(layer: nn.Module) -> torch.Tensor:
+    """R as (in, out, *bins)."""
+    return torch.complex(*layer.spectral.detach().unbind(-1)).transpose(0, 1).contiguous()
+
+
+class PlainLayer(nn.Module):
+    """rfft, einsum, irfft and a convolution."""
+
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(complex_weights(layer))
+        self.local = None if layer.kernel is None else convolution(layer.kernel)
+
+    def forward(self, v: torch.Tensor) -> torch.Tensor:
+        *rows, columns = self.weights.shape[2:]
+        if rows:
+            spectrum = torch.fft.rfft2(v)
+            mixed, half = torch.zeros_like(spectrum), rows[0] // 2
+            for corner in (slice(half), slice(-half, None)):
+                mixed[:, :, corner, :columns] = torch.einsum(
+                    "bixy,ioxy->boxy", spectrum[:, :, corner, :columns], self.weights[:, :, corner]
+                )
+            z = torch.fft.irfft2(mixed, s=v.shape[2:])
+        else:
+            mixed = torch.einsum("bix,iox->box", torch.fft.rfft(v)[..., :columns], self.weights)
+            z = torch.fft.irfft(mixed, n=v.shape[-1])
+        return z if self.local is None else z + self.local(v)
+
+
+def neuraloperator_layer(layer: nn.Module) -> nn.Module:
+    """Its Fourier block at kernel 1, with no bias, MLP or activation."""
+    from neuralop.layers.fno_block import FNOBlocks
+
+    weights = complex_weights(layer)
+    width, _, *rows, columns = weights.shape
+    block = FNOBlocks(
+        width, width, (*rows, 2 * (columns - 1)), use_channel_mlp=False, fno_skip="linear"
+    )
+    block.convs[0].bias = None
+    with torch.no_grad():
+        block.convs[0].weight.tensor.copy_(torch.fft.fftshift(weights, 2) if rows else weights)
+        block.fno_skips[0].conv.weight.copy_(layer.kernel.flatten(2))
+    return block.to(weights.device)
+
+
+def peer(model: FNO, make_layer=PlainLayer) -> nn.Module:
+    """A model with copies of `model`'s weights, its Fourier layers made by `make_layer`."""
+    ones = (None,) * len(model.architecture.modes)
+    return nn.Sequential(
+        convolution(model.lift[(..., *ones)]),
+        *(part for layer in model.layers for part in (make_layer(layer), nn.GELU())),
+        convolution(model.project[(..., *ones)]),
+    )
+
+
+def squared_loss(network: nn.Module, a: torch.Tensor, u: torch.Tensor) -> torch.Tensor:
+    return functional.mse_loss(network(a), u, reduction="sum") / len(a)

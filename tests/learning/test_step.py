@@ -1,0 +1,144 @@
+"""The tuned step against autograd on `FNO`, trick by trick."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fnoflow import FNO
+from fnoflow.learning import step as steps
+from fnoflow.learning.convolution import Blocked, Gathered, toom_cook
+from fnoflow.learning.flat import flatten
+from fnoflow.learning.step import AutogradStep, TunedStep, loss_and_slope, make_step
+
+LOSSES = {
+    "squared": lambda h, u: (h - u).flatten(1).square().sum(1),
+    "relative": lambda h, u: (h - u).flatten(1).norm(dim=1) / u.flatten(1).norm(dim=1),
+}
+cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def compare(
+    grid, batch=2, loss="squared", radix=None, dtype=torch.float64, device="cpu", **settings
+):
+    """Check the loss and each parameter's gradient against float64 autograd. Return the step."""
+    torch.manual_seed(0)
+    model = FNO(grid=grid, **settings).double()
+    width, channels = model.lift.shape
+    with torch.no_grad():
+        for layer in model.layers:
+            layer.spectral.normal_(std=width**-0.5)
+    a, u = (torch.randn(batch, n, *grid).double() for n in (channels, len(model.project)))
+    flat = flatten(copy.deepcopy(model).to(device, dtype))
+    losses = LOSSES[loss](model(a), u)
+    (losses.mean() if loss == "squared" else losses.sum()).backward()
+
+    step = TunedStep(flat, batch, grid, radix) if radix else make_step(flat, batch, grid)
+    a, u = a.to(device, dtype), u.to(device, dtype)
+    step.differentiate(1 - a, u, loss)  # nothing may be left over from an earlier batch
+    total = step.differentiate(a, u, loss)
+    tolerance = 1e-11 if dtype == torch.float64 else 1e-5
+    assert float(total) == pytest.approx(losses.sum().item(), rel=tolerance)
+    for (name, ours), theirs in zip(flat.model.named_parameters(), model.parameters(), strict=True):
+        error = (ours.grad.cpu() - theirs.grad).norm()
+        assert error <= tolerance * theirs.grad.norm() + 1e-14, name
+    return step
+
+
+@st.composite
+def problems(draw, dimensions, kernels):
+    kernel = draw(st.sampled_from(kernels))
+    sizes = st.integers(max(kernel, 2), 60 if dimensions == 1 else 19)
+    *rows, columns = grid = tuple(draw(sizes) for _ in range(dimensions))
+    most = (*(n // 2 for n in rows), columns // 2 + 1)
+    return {
+        "grid": grid,
+        "modes": tuple(draw(st.just(k) | st.integers(1, k)) for k in most),
+        "kernel": kernel,
+        "batch": draw(st.integers(1, 3)),
+        "depth": draw(st.integers(1, 3)),
+        "width": draw(st.integers(1, 9)),
+        "input_channels": draw(st.integers(1, 3)),
+        "output_channels": draw(st.integers(1, 3)),
+        "activation": draw(st.sampled_from(["gelu", "relu"])),
+        "padding": draw(st.sampled_from(["zeros", "circular"])),
+        "loss": draw(st.sampled_from(list(LOSSES))),
+    }
+
+
+@pytest.mark.parametrize("kernels", [[0, 1], [3, 5, 7, 9, 13]], ids=["pointwise", "wide"])
+@pytest.mark.parametrize("dimensions", [1, 2])
+@given(data=st.data())
+def test_any_shape_equals_autograd(dimensions, kernels, data):
+    assert isinstance(compare(**data.draw(problems(dimensions, kernels))), TunedStep)
+
+
+@given(radix=st.integers(1, 9), length=st.integers(2, 6), data=st.data())
+def test_two_stage_transform_at_any_radix(radix, length, data):
+    most = radix * length // 2 + 1
+    modes = data.draw(st.just(most) | st.integers(1, most))
+    compare((radix * length,), radix=radix, modes=modes, width=3)
+
+
+@pytest.mark.parametrize("padding", ["zeros", "circular"])
+@pytest.mark.parametrize(("grid", "modes"), [((21,), 3), ((9, 5), (2, 2))])
+@pytest.mark.parametrize(("width", "first"), [(9, Gathered), (2, Blocked)])
+def test_both_kinds_of_folded_first_layer(width, first, grid, modes, padding):
+    step = compare(grid, modes=modes, kernel=3, width=width, input_channels=2, padding=padding)
+    assert [type(local) for _, local in step.layers] == [first, Blocked]
+
+
+@pytest.mark.parametrize(("size", "products"), [(3, 11), (5, 14), (7, 17)])
+def test_toom_cook_correlates_with_few_products(size, products):
+    g, b, a = toom_cook(size, 8)
+    k, v = (np.random.default_rng(n).normal(size=n) for n in (size, size + 7))
+    assert len(g) == products
+    np.testing.assert_allclose(a.T @ (g @ k * (b @ v)), np.correlate(v, k), atol=1e-13)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])
+@pytest.mark.parametrize(("modes", "kernel"), [(50, 1), (16, 3), (16, 7), (100, 31)])
+def test_float32_keeps_five_digits_at_the_papers_size(modes, kernel, device):
+    compare((1024,), modes=modes, kernel=kernel, dtype=torch.float32, device=device)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_dense_layers_run_on_autograd(loss):
+    assert isinstance(compare((6,), loss=loss, modes=3, kernel="dense", width=3), AutogradStep)
+
+
+def test_transforms_too_large_to_tabulate_use_the_fft():
+    assert isinstance(compare((4099,), modes=2000, kernel=3, width=2), AutogradStep)
+
+
+@pytest.mark.parametrize(
+    ("grid", "modes"), [((8192,), (600,)), ((4099,), (200,)), ((421, 421), (12, 12))]
+)
+def test_tables_stay_within_their_limit(grid, modes):
+    transform = make_step(flatten(FNO(modes=modes, width=1)), 1, grid).layers[0][0].target
+    assert transform.inner.numel() + transform.outer.numel() < 2 * steps.TABLE_LIMIT
+
+
+def test_an_exact_prediction_has_a_zero_relative_gradient():
+    u = torch.randn(2, 1, 5)
+    total, slope = loss_and_slope(u, u, "relative")
+    assert total == 0
+    assert torch.equal(slope, torch.zeros_like(u))
+
+
+@cuda
+@pytest.mark.parametrize("dimensions", [1, 2])
+@given(data=st.data())
+def test_cuda_equals_autograd_on_the_cpu(dimensions, data):
+    compare(**data.draw(problems(dimensions, [0, 1, 3, 7])), device="cuda")
+
+
+@cuda
+@pytest.mark.parametrize(
+    ("grid", "modes", "kernel"), [((64, 64), (5, 33), 3), ((256,), 129, "dense"), ((300,), 9, 5)]
+)
+def test_cuda_with_split_sums_and_dead_imaginary_parts(grid, modes, kernel):
+    compare(grid, batch=20, modes=modes, kernel=kernel, width=4, device="cuda")
