@@ -29,10 +29,11 @@ class Checkpoint:
 
     def save(self) -> None:
         """A failure is only a warning: the run can still finish, and the last file stands."""
-        checksum = hashlib.sha256()
+        checksum = hashlib.sha256(self.identity)
         try:
             with replacing(self.path) as partial, partial.open("wb") as file:
-                for part in (self.identity, *(t.numpy(force=True).data for t in self.tensors)):
+                file.write(self.identity)
+                for part in (tensor.numpy(force=True).data for tensor in self.tensors):
                     checksum.update(part)
                     file.write(part)
                 file.write(checksum.digest())

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import Dataset
 from fnoflow.formats.outcome import Errors, Examples, Outcome
-from fnoflow.formats.settings import Architecture, Machine, Training, canonical
+from fnoflow.formats.settings import Architecture, Machine, Training, canonical, identifier
 from fnoflow.formats.weights import Weights
 from fnoflow.learning.checkpoint import Checkpoint, deferring_sigterm
 from fnoflow.learning.device import choose_device, computing, describe
@@ -83,8 +83,11 @@ class _Run:
     ) -> None:
         self.data, self.training, self.terminated = data, training, terminated
         self.target = _squared_targets(data, training.loss)
+        # A grid crosses the same seeds with every shape, and its runs must be independent.
+        shape = [architecture.modes, architecture.kernel, architecture.depth, architecture.width]
+        self.seed = int(identifier([training.seed, *shape]), 16)
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(training.seed)
+            torch.default_generator.manual_seed(self.seed)
             model = FNO(
                 **asdict(architecture),
                 input_channels=data.a.shape[1],
@@ -120,7 +123,7 @@ class _Run:
         began = time.monotonic() - self.seconds
         for epoch in range(self.steps // per_epoch, training.epochs):
             # The order depends on the seed and the epoch alone, so no generator has to be saved.
-            order = np.random.default_rng([training.seed, epoch]).permutation(count)
+            order = np.random.default_rng([self.seed, epoch]).permutation(count)
             batches = torch.from_numpy(order).to(optimiser.a.device).split(training.batch_size)
             for samples in batches[self.steps % per_epoch :]:
                 self._pause()
@@ -176,7 +179,7 @@ class _Run:
             return f"the training loss was {loss} {when}"
         if not self.flat.weights.isfinite().all():
             return f"some weights were not finite {when}"
-        # Comparing with the loss of predicting zero first spares a sound run the pass over its data.
+        # Comparing first with the loss of predicting zero spares a sound run a pass over its data.
         zero = Errors(self.target, self.target, self.data.split).of("train", self.training.loss)
         if loss > limit * zero.mean() and loss > limit * self._starting_loss:
             return f"the training loss grew from {self._starting_loss:.3g} to {loss:.3g} {when}"

@@ -18,7 +18,7 @@ from fnoflow.errors import InputError
 from fnoflow.formats.settings import Architecture
 from fnoflow.formats.weights import Layer, Weights
 
-ACTIVATIONS = {"gelu": functional.gelu, "relu": functional.relu}
+ACTIVATIONS: dict[str, Any] = {"gelu": functional.gelu, "relu": functional.relu}
 PADDINGS = {"zeros": "constant", "circular": "circular"}
 
 

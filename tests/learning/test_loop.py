@@ -131,6 +131,13 @@ def test_the_seed_and_the_training_split_alone_decide_the_weights(machine):
     assert first.initial.digest() == train(data, SMALL, SHORT, CPU).initial.digest()
 
 
+def test_runs_of_different_shapes_share_no_draws(monkeypatch):
+    batches = before_each_step(monkeypatch)
+    first, second = (train(dataset(), replace(SMALL, modes=(k,)), SHORT, CPU) for k in (4, 5))
+    assert not np.isin(first.initial.lift, second.initial.lift).any()
+    assert not torch.equal(batches[0], batches[STEPS])
+
+
 def test_training_leaves_the_process_as_it_was():
     def state():
         handler, denormal = signal.getsignal(signal.SIGTERM), torch.tensor(1e-30) * 1e-10 > 0

@@ -1,11 +1,11 @@
 """`FNO` against the loop-level reference, and against faults that other FNOs have had."""
 
 import numpy as np
-import oracle
 import pytest
 import torch
 from scipy.special import ndtr
 
+import oracle
 from fnoflow import FNO
 from fnoflow.errors import InputError
 from fnoflow.formats.weights import Weights, read_weights, write_weights
