@@ -73,7 +73,7 @@ class Estimate:
             deviations = draws - other.draws - difference[cell, :, None]
             errors[cell] = np.sqrt(np.mean(deviations**2, axis=1))
             largest = np.maximum(largest, _largest_ratio(deviations, errors[cell]))
-        reach = self._critical(largest) * errors + ROUNDING
+        reach = self._critical(largest) * self._small_sample() * errors + ROUNDING
         return np.maximum(difference - reach, -2), np.minimum(difference + reach, 2)
 
     def lead_over(self, other: "Estimate") -> tuple[float, float]:
@@ -87,8 +87,12 @@ class Estimate:
         if self.draws is None:
             return value, np.nan * value, np.nan * value
         error = np.sqrt(np.mean((weights @ self.draws - value[:, None]) ** 2, axis=1))
-        reach = student(self.runs, self.confidence) * error + ROUNDING
+        reach = student(self.runs, self.confidence) * self._small_sample() * error + ROUNDING
         return value, value - reach, value + reach
+
+    def _small_sample(self) -> float:
+        """The variance of r goes as 1 / (n - 3), and that of its replicates as 1 / n."""
+        return np.sqrt(self.runs / (self.runs - 3))
 
     def _critical(self, largest: Array) -> float:
         """The quantile of `largest`, widened as Student's t widens a normal quantile."""

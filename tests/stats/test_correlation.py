@@ -1,10 +1,10 @@
 from dataclasses import replace
 
-import made_up
 import numpy as np
 import pytest
 from scipy import stats
 
+import made_up
 from fnoflow.formats.experiment import read_experiment, write_experiment
 from fnoflow.stats.correlation import correlations, points
 

@@ -1,0 +1,82 @@
+"""Each replicate against SciPy on a copy of the resampled runs."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from fnoflow.stats import bootstrap, groups
+from fnoflow.stats.intervals import Estimate
+
+
+@pytest.fixture
+def data(monkeypatch):
+    monkeypatch.setattr(bootstrap, "BLOCK", 50)  # several blocks, the last one partial
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=25), rng.integers(3, size=25), rng.lognormal(0, 5, 25)])
+    losses = x[:, :1] + rng.normal(size=(25, 40))
+    losses[1] = losses[0]
+    return x, bootstrap.resample(losses.mean(axis=1), losses, 14, rng)
+
+
+def one_by_one(coefficient, x, resamples):
+    drawn = list(zip(resamples.drawn.T, resamples.gaps.T, strict=True))
+    return [[coefficient(column[i], gap[i], i)[0] for i, gap in drawn] for column in x.T]
+
+
+def test_pearson(data):
+    x, drawn = data
+    expected = one_by_one(lambda a, b, _: stats.pearsonr(a, b), x, drawn)
+    np.testing.assert_allclose(bootstrap.pearson(x * 1e300, drawn.gaps, drawn.counts), expected)
+    factor = np.linspace(1, 3, 25)
+    expected = one_by_one(lambda a, b, i: stats.pearsonr(a, b * factor[i]), x, drawn)
+    factors = np.tile(factor[:, None], 3)
+    np.testing.assert_allclose(bootstrap.pearson(x, drawn.gaps, drawn.counts, factors), expected)
+
+
+def test_spearman_overall_and_within_groups(data):
+    x, drawn = data
+    labels = np.arange(25) % 9
+
+    def within(a, b, i):
+        ranks = pd.DataFrame({"a": a, "b": b}).rank()
+        return stats.pearsonr(*(ranks - ranks.groupby(labels[i]).transform("mean")).T.to_numpy())
+
+    overall, inside = bootstrap.spearman(x, drawn, labels)
+    np.testing.assert_allclose(overall, one_by_one(lambda a, b, _: stats.spearmanr(a, b), x, drawn))
+    np.testing.assert_allclose(inside, one_by_one(within, x, drawn), atol=1e-12)
+
+
+def test_kendall(data):
+    x, drawn = data
+    expected = one_by_one(lambda a, b, _: stats.kendalltau(a, b), x, drawn)
+    np.testing.assert_allclose(bootstrap.kendall(x, drawn, np.random.default_rng(0)), expected)
+
+
+def test_all_runs_see_the_same_resampled_test_samples():
+    rng = np.random.default_rng(0)
+    hardness = rng.normal(size=50)
+    gaps = bootstrap.resample(np.array([1.0, 3.0]), hardness + np.c_[[5, 9]], 4000, rng).gaps
+    np.testing.assert_allclose(gaps[1] - gaps[0], 2)
+    assert gaps[0].mean() == pytest.approx(1, abs=0.01)
+    assert gaps[0].std() == pytest.approx(stats.sem(hardness), rel=0.05)
+
+
+def test_past_the_limit_every_run_is_in_equally_many_distinct_pairs_of_its_group(monkeypatch):
+    monkeypatch.setattr(groups, "PAIR_LIMIT", 400)
+    labels = np.arange(50) % 2
+    first, second, complete = groups.pairs_within(labels, np.random.default_rng(0))
+    assert not complete
+    assert (labels[first] == labels[second]).all()
+    assert set(np.bincount([*first, *second])) == {8}
+    assert len({frozenset(pair) for pair in zip(first, second, strict=True)}) == 200
+
+
+def test_simultaneous_intervals_are_sidaks_and_tukeys_for_independent_cells():
+    draws = np.random.default_rng(0).normal(scale=0.01, size=(6, 40_000))
+    estimate = Estimate("pearson", np.zeros(6), draws, runs=10**6, confidence=0.95)
+    assert estimate.interval()[1] == pytest.approx(0.0196, rel=0.02)
+    sidak = stats.norm.ppf((1 + 0.95 ** (1 / 6)) / 2)
+    assert estimate.best() == pytest.approx((-0.01 * sidak, 0.01 * sidak), rel=0.02)
+    tukey = stats.studentized_range.ppf(0.95, 6, np.inf)
+    assert estimate.differences(estimate)[1][0, 1:] == pytest.approx(0.01 * tukey, rel=0.02)

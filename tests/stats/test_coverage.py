@@ -1,0 +1,136 @@
+"""Intervals against known truths. Run as a script, it prints the table in docs/statistics.md."""
+
+import sys
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import stats
+
+import made_up
+from fnoflow.stats.correlation import correlations
+from fnoflow.stats.summary import statistics
+
+DIAGONAL = (1.0, 1.2, 2.0)
+
+
+def table_1(runs, seed, *, skew=0.0, **options):
+    study = made_up.experiment(
+        runs=runs, seed=seed, p=DIAGONAL, q=DIAGONAL, rivals=False, **options
+    )
+    if skew:
+        rows = study.measures["measure"] == "capacity"
+        study.measures.loc[rows, "value"] = np.exp(skew * study.measures.loc[rows, "value"])
+    return study
+
+
+def truths_1(study):
+    """{statistic: {(p, q): truth} or truth}, by SciPy from one very large study."""
+    gap, decay = study.runs["gap"], study.runs["weight_decay"]
+    capacity = study.measures.query("measure == 'capacity'")
+    cells = {cell: rows["value"].to_numpy() for cell, rows in capacity.groupby(["p", "q"])}
+
+    def centred(values):
+        ranks = pd.Series(stats.rankdata(values))
+        return ranks - ranks.groupby(decay).transform("mean")
+
+    coefficients = {
+        "pearson": stats.pearsonr,
+        "spearman": stats.spearmanr,
+        "kendall": stats.kendalltau,
+        "within_decay": lambda x, y: stats.pearsonr(centred(x), centred(y)),
+    }
+    truths = {
+        name: {cell: f(x, gap).statistic for cell, x in cells.items()}
+        for name, f in coefficients.items()
+    }
+    r = truths["pearson"]
+    line = stats.linregress([1 - 1 / p for p in DIAGONAL], [r[p, p] for p in DIAGONAL])
+    return truths | {
+        "best_pearson": max(r.values()),
+        "best_pearson_minus_baseline": max(r.values()) - abs(stats.pearsonr(decay, gap).statistic),
+        "pearson_trend": line.slope,
+    }
+
+
+def table_2(seeds, seed, *, noise, forget_samples=False):
+    study = made_up.scaling(seeds=seeds, seed=seed, noise=noise, p=(2.0, 8.0), q=(2.0,))
+    study = replace(study, measures=study.measures.query("measure == 'spectral_product'"))
+    return replace(study, samples=xr.Dataset()) if forget_samples else study
+
+
+def truths_2():
+    table = correlations(table_2(1000, 10**6, noise=0))
+    return {
+        "table": {(row.p, row.q): row.correlation for row in table.itertuples()},
+        "exponent": {(p, 2): 0.8 - 1 / p for p in (2, 8)},
+        "gap_exponent": 0.8,
+    }
+
+
+def outcomes(study, truths, resamples):
+    """For each statistic, the share of its intervals that hold the truth."""
+    named = study.gaps.query("split == 'test' and loss == 'squared'")
+    study = replace(study, gaps=named, design=replace(study.design, varied=[]))
+    table = statistics(study, resamples=resamples, permutations=199)
+    table = table[table["measure"].isin(["capacity", "scaling"])]
+    by_name, hits = dict(list(table.groupby("statistic"))), {}
+
+    def covered(name, truth):
+        rows = by_name[name]
+        if isinstance(truth, dict):
+            truth = [truth[cell] for cell in zip(rows["p"], rows["q"], strict=True)]
+        return (rows["low"] <= truth) & (truth <= rows["high"])
+
+    for name, truth in truths.items():
+        hits[name] = covered(name, truth).mean()
+    for name in {"pearson", "kendall"} & set(truths):
+        best = by_name[name].loc[by_name[name]["value"].idxmax()]
+        below = {cell: r - truths[name][best["p"], best["q"]] for cell, r in truths[name].items()}
+        hits[f"{name}_minus_best"] = covered(f"{name}_minus_best", below).all()
+    if "within_decay" in truths:
+        hits["within_decay_p <= 0.05"] = by_name["within_decay_p"]["value"].min() <= 0.05
+    return hits
+
+
+def coverage(make, truths, trials, resamples=200):
+    results = [outcomes(make(seed), truths, resamples) for seed in range(trials)]
+    return pd.DataFrame(results).astype(float).mean()
+
+
+def coverage_1(runs, trials, resamples=200, **options):
+    truths = truths_1(table_1(resamples * 40, 10**6, noise=0, **options))
+    return coverage(partial(table_1, runs, **options), truths, trials, resamples)
+
+
+def test_intervals_cover_and_a_pure_confound_is_not_called_real():
+    shares = coverage_1(40, trials=80, effect=0)
+    assert shares.pop("within_decay_p <= 0.05") <= 0.12
+    assert shares.min() >= 0.88, shares
+    assert shares["pearson"] <= 0.99  # an interval from -1 to 1 would cover too
+
+
+def test_the_exponent_is_covered_only_if_the_shared_samples_are_resampled():
+    truths = truths_2()
+    joint = coverage(partial(table_2, 3, noise=2.5), truths, trials=50)
+    assert joint.min() >= 0.86, joint
+    runs_only = coverage(partial(table_2, 3, noise=2.5, forget_samples=True), truths, trials=20)
+    assert runs_only["gap_exponent"] <= 0.7
+
+
+if __name__ == "__main__":
+    first = partial(coverage_1, trials=int(sys.argv[1]), resamples=1000)
+    second = partial(coverage, truths=truths_2(), trials=int(sys.argv[1]), resamples=1000)
+    studies = {
+        "effect, 100 runs": partial(first, 100),
+        "effect, 12 runs": partial(first, 12),
+        "skewed, 100 runs": partial(first, 100, skew=0.5),
+        "confound, 100 runs": partial(first, 100, effect=0),
+        "scaling, quiet": partial(second, partial(table_2, 3, noise=0.1)),
+        "scaling, noisy": partial(second, partial(table_2, 3, noise=2.5)),
+        "noisy, runs only": partial(second, partial(table_2, 3, noise=2.5, forget_samples=True)),
+    }
+    for title, study in studies.items():
+        print(title, (100 * study()).round(1).to_string(), sep="\n", end="\n\n", flush=True)
