@@ -1,10 +1,6 @@
-"""A Fourier layer as the linear map W + S that it applies before its activation.
+"""Operator norms of a model's linear maps. Each is exact, or says that it is an upper bound."""
 
-A circular convolution and the spectral part are both diagonal in frequency, so their sum is one
-(out, in) matrix per frequency: its symbol. Zero padding and dense maps break that, and are
-handled apart.
-"""
-
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -13,60 +9,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fnoflow.formats.weights import Layer, Weights
-from fnoflow.measures.norms import group_norm, widened
+from fnoflow.measures.norms import check_finite, group_norm, widened
+from fnoflow.measures.symbols import (
+    Frequency,
+    Grid,
+    Symbol,
+    copies,
+    fits,
+    half_spectrum,
+    kernel_of,
+    responses,
+    tap_offsets,
+    unrolled,
+)
 
-Grid = tuple[int, ...]
-Frequency = tuple[int, ...]
-DENSE_ROWS = 4096  # the largest dense map whose singular values are computed: some ten seconds
-
-
-def half_spectrum(grid: Grid) -> Grid:
-    return (*grid[:-1], grid[-1] // 2 + 1)
-
-
-def fits(layer: Layer, grid: Grid) -> bool:
-    """Whether the layer can be applied on this grid."""
-    stored = layer.spectral.shape[2:]
-    if len(stored) != len(grid) or np.any(np.greater(stored, half_spectrum(grid))):
-        return False
-    if layer.dense is not None:
-        return len(layer.dense) == math.prod(grid)
-    return layer.kernel is None or bool(np.all(np.less_equal(layer.kernel.shape[2:], grid)))
-
-
-class Symbol:
-    """Khat(k) + R(k), for k in the half spectrum that `rfftn` keeps, with K taken as circular."""
-
-    def __init__(self, layer: Layer, grid: Grid) -> None:
-        self.grid = grid
-        kernel = _kernel(layer)
-        self._taps = kernel.reshape(*kernel.shape[:2], -1).astype(complex)
-        self._turns = _offsets(kernel.shape[2:]) / grid
-        self.retained: dict[Frequency, NDArray[np.complex128]] = {}
-        spectral = widened(layer.spectral)
-        bins = _bins(layer, grid)
-        for index in np.ndindex(spectral.shape[2:]):
-            k = tuple(int(axis[i]) for axis, i in zip(bins, index, strict=True))
-            matrix = spectral[:, :, *index]
-            parts = [(k, matrix)]
-            # In the DC and Nyquist columns, irfftn keeps only the Hermitian part.
-            if 2 * k[-1] % grid[-1] == 0:
-                mirror = tuple(-f % size for f, size in zip(k, grid, strict=True))
-                parts = [(k, matrix / 2), (mirror, matrix.conj() / 2)]
-            for frequency, part in parts:
-                self.retained[frequency] = self.retained.get(frequency, 0) + part
-
-    def local(self, k: Frequency) -> NDArray[np.complex128]:
-        """Khat(k) = sum_t K[:, :, t] exp(2 pi i k . t / N), with t counted from the centre."""
-        phases = np.exp(2j * np.pi * (self._turns @ k))
-        return (self._taps.reshape(-1, len(phases)) @ phases).reshape(self._taps.shape[:2])
-
-    def __call__(self, k: Frequency) -> NDArray[np.complex128]:
-        return self.local(k) + self.retained.get(k, 0)
+_SLACK = 1e-3  # how closely the bound for zero padding in 1-D is searched for
+_EDGE_ROWS = 2048  # the largest matrix that the search inverts: kernel 17 at width 64
 
 
 def operator_norms(weights: Weights) -> list[float] | None:
     """The 2 -> 2 norms of the lift's matrices, the Fourier layers and the projection's matrices."""
+    check_finite(weights)
     norms = [_largest_singular_value(matrix) for matrix in weights.lift]
     for layer in weights.layers:
         if (norm := operator_norm(layer, weights.grid, weights.padding)) is None:
@@ -80,7 +43,7 @@ def operator_norm(layer: Layer, grid: Grid, padding: str) -> float | None:
 
     None if it depends on a grid or a padding that is unknown, or the map is dense and too large.
     """
-    pointwise = layer.dense is None and math.prod(_kernel(layer).shape[2:]) == 1
+    pointwise = layer.dense is None and math.prod(kernel_of(layer).shape[2:]) == 1
     if pointwise and not grid:
         # Every grid with bins to spare gives this norm, and no grid gives a larger one.
         grid = tuple(2 * size + 1 for size in layer.spectral.shape[2:])
@@ -98,32 +61,19 @@ def operator_norm(layer: Layer, grid: Grid, padding: str) -> float | None:
     circular = _maximum_norm(map(symbol, frequencies))
     if pointwise or padding == "circular":
         return circular
-
-    # The circular value can be too small here. A zero-padded convolution is a corner of a
-    # circular one on any grid that is longer by the kernel's reach.
-    kernel = _kernel(layer)
+    # The circular value can be too small under zero padding.
+    kernel = kernel_of(layer)
+    if len(grid) == 1 and (kernel.shape[2] - 1) * sum(kernel.shape[:2]) <= _EDGE_ROWS:
+        return _padded_norm(symbol, kernel, circular)
+    # A padded convolution is a corner of a circular one on a grid longer by the kernel's reach.
     longer = tuple(size + taps // 2 for size, taps in zip(grid, kernel.shape[2:], strict=True))
     local = map(Symbol(layer, longer).local, _shuffled(list(np.ndindex(half_spectrum(longer)))))
-    apart = _maximum_norm(local) + _maximum_norm(iter(symbol.retained.values()))
-    return min(apart, circular + _wrap_around_norm(kernel)) if len(grid) == 1 else apart
-
-
-def unrolled(layer: Layer, grid: Grid) -> NDArray[np.float64] | None:
-    """A + S of a dense layer as one (N out, N in) matrix, or None past `DENSE_ROWS`."""
-    assert layer.dense is not None
-    points, outputs = layer.dense.shape[:2]
-    if points * outputs > DENSE_ROWS:
-        return None
-    positions = np.indices(grid).reshape(len(grid), -1)
-    lags = np.ravel_multi_index(tuple(positions[:, :, None] - positions[:, None]), grid, "wrap")
-    matrix = layer.dense.astype(np.float64)
-    for out, response in enumerate(_responses(layer, grid)):
-        matrix[:, out] += response.reshape(-1, points).T[lags]
-    return matrix.reshape(points * outputs, -1)
+    return _maximum_norm(local) + _maximum_norm(iter(symbol.retained.values()))
 
 
 def row_sums(weights: Weights, grid: Grid) -> list[float] | None:
     """Bounds on the inf -> inf norms, in the order of `operator_norms`; exact where that is."""
+    check_finite(weights)
     if not all(fits(layer, grid) for layer in weights.layers):
         return None
     return [
@@ -135,11 +85,11 @@ def row_sums(weights: Weights, grid: Grid) -> list[float] | None:
 
 def _row_sums(layer: Layer, grid: Grid, padding: str) -> Iterator[float]:
     """For each output channel, at least the absolute sum of any of its rows."""
-    kernel = _kernel(layer)
-    offsets = _offsets(kernel.shape[2:])
+    kernel = kernel_of(layer)
+    offsets = tap_offsets(kernel.shape[2:])
     # Near an edge, zero padding drops any tap but the centre, and what it cancelled comes back.
     droppable = offsets.any(axis=1) & (padding != "circular")
-    for out, response in enumerate(_responses(layer, grid)):
+    for out, response in enumerate(responses(layer, grid)):
         under_taps = response[:, *(-offsets % grid).T]
         with_taps = np.abs(under_taps + kernel[out].reshape(under_taps.shape))
         added = with_taps - np.abs(under_taps)
@@ -149,41 +99,56 @@ def _row_sums(layer: Layer, grid: Grid, padding: str) -> Iterator[float]:
         yield float(total)
 
 
-def _responses(layer: Layer, grid: Grid) -> Iterator[NDArray[np.float64]]:
-    """For each output channel, the g (in, *grid) of (S v)[x] = sum_{i,y} g[i, y] v[i, x - y]."""
-    half = np.zeros((layer.spectral.shape[1], *half_spectrum(grid)), complex)
-    for spectral in layer.spectral:
-        half[:, *np.ix_(*_bins(layer, grid))] = spectral
-        yield np.fft.irfftn(half, s=grid, axes=range(1, half.ndim))
+def _padded_norm(symbol: Symbol, kernel: NDArray[np.float64], circular: float) -> float:
+    """A bound on ||C - E||, at most 0.1% above the larger of that and ||C||, in 1-D.
 
-
-def _bins(layer: Layer, grid: Grid) -> list[NDArray[np.intp]]:
-    """Along each axis, where the stored modes lie in `rfftn`'s output."""
-    *rows, columns = layer.spectral.shape[2:]
-    signed = [np.fft.ifftshift(np.arange(count) - count // 2) for count in rows]
-    return [*(axis % size for axis, size in zip(signed, grid, strict=False)), np.arange(columns)]
-
-
-def _kernel(layer: Layer) -> NDArray[np.float64]:
-    if layer.kernel is None:
-        return np.zeros(layer.spectral.shape[:2] + (1,) * (layer.spectral.ndim - 2))
-    return widened(layer.kernel)
-
-
-def _offsets(taps: tuple[int, ...]) -> NDArray[np.intp]:
-    """Each tap's distance from the centre, (tap, axis)."""
-    return np.indices(taps).reshape(len(taps), -1).T - np.array(taps) // 2
-
-
-def _wrap_around_norm(kernel: NDArray[np.float64]) -> float:
-    """The norm of the two corners by which a 1-D circular convolution differs from a padded one."""
+    C is the circular layer, and E its entries that wrap around, which join only the points next to
+    the ends. Write D(M) = [[0, M], [M*, 0]]. Then ||C - E|| < s if s + D(C) - D(E) is positive
+    definite, which for s > ||C|| holds if its Schur complement on those points is.
+    """
     reach = kernel.shape[2] // 2
-    corners = []
-    for taps in (kernel, kernel[:, :, ::-1]):
-        # Point x reads the point j - reach < 0 through tap j - x.
-        blocks = [[taps[:, :, j - x] * (j >= x) for j in range(reach)] for x in range(reach)]
-        corners.append(_largest_singular_value(np.block(blocks)))
-    return max(corners)
+    ends = range(-reach, reach)
+    # D(E) by (point, side, point, side), a side being the output channels and then the inputs.
+    outputs, inputs = kernel.shape[:2]
+    wrap = np.zeros((2 * reach, outputs + inputs) * 2)
+    for x, z in itertools.product(ends, repeat=2):
+        if (x < 0) != (z < 0) and abs(z - x) <= reach:
+            wrap[x + reach, :outputs, z + reach, outputs:] = kernel[:, :, z - x + reach]
+    square = wrap.reshape(2 * reach * (outputs + inputs), -1)
+
+    def exceeds(s: float) -> bool:
+        green = _green(symbol, s, range(1 - 2 * reach, 2 * reach))
+        corner = np.block([[green[x - z] for z in ends] for x in ends])
+        return _positive_definite(np.linalg.inv(corner) - square - square.T)
+
+    low = circular
+    high = circular + sum(map(_largest_singular_value, np.moveaxis(kernel, 2, 0)))
+    trial = low + _SLACK * (low or high)  # which nearly always suffices on a long grid
+    while trial < high:
+        low, high = (low, trial) if exceeds(trial) else (trial, high)
+        trial = max((low + high) / 2, low * (1 + _SLACK))
+    return high
+
+
+def _green(symbol: Symbol, s: float, lags: range) -> dict[int, NDArray[np.float64]]:
+    """The blocks of a circulant at each lag x - z, the lags being symmetric about 0:
+
+    (s + D(C))^-1 = [[(1 + C X C*) / s, -C X], [-X C*, s X]],    X = (s^2 - C* C)^-1
+    """
+    (points,) = symbol.grid
+    frequencies = np.arange(points // 2 + 1)
+    waves = np.exp(2j * np.pi * np.outer(lags, frequencies) / points) * copies(points) / points
+    sums: list[Any] = [0, 0, 0]
+    for chunk in np.array_split(frequencies, math.ceil(len(frequencies) / 16)):
+        c = np.array([symbol((k,)) for k in chunk])
+        adjoint = c.conj().mT
+        inverse = np.linalg.inv(s**2 * np.eye(c.shape[2]) - adjoint @ c)
+        cross = c @ inverse
+        for i, term in enumerate((cross @ adjoint, cross, inverse)):
+            sums[i] += np.tensordot(waves[:, chunk], term, 1).real
+    cxc, cx, x = sums
+    cxc[lags.index(0)] += np.eye(cxc.shape[1])
+    return dict(zip(lags, np.block([[cxc / s, -cx], [-cx[::-1].mT, s * x]]), strict=True))
 
 
 def _shuffled(frequencies: list[Frequency]) -> list[Frequency]:
@@ -199,11 +164,17 @@ def _maximum_norm(matrices: Iterator[NDArray[Any]]) -> float:
     """
     record = 0.0
     for matrix in matrices:
-        try:
-            np.linalg.cholesky(record**2 * np.eye(matrix.shape[1]) - matrix.conj().T @ matrix)
-        except np.linalg.LinAlgError:
+        if not _positive_definite(record**2 * np.eye(matrix.shape[1]) - matrix.conj().T @ matrix):
             record = max(record, _largest_singular_value(matrix))
     return record
+
+
+def _positive_definite(matrix: NDArray[Any]) -> bool:
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def _largest_singular_value(matrix: NDArray[Any]) -> float:

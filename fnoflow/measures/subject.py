@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fnoflow.formats.outcome import Errors
 from fnoflow.formats.weights import Layer, Weights
 from fnoflow.measures import operators
-from fnoflow.measures.norms import Norms, check_finite, widened
+from fnoflow.measures.norms import Norms, widened
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,6 @@ class Subject:
     errors: Errors | None = None
     weight_decay: float | None = None
     train_loss: float | None = None
-
-    def __post_init__(self) -> None:
-        check_finite(self.weights)
 
     @cached_property
     def norms(self) -> Norms:

@@ -23,8 +23,8 @@ from fnoflow.measures.norms import corrected_factor
 
 MOST_SAMPLES = 2**14
 MOST_DRAWS = 1000
-_STARTS = 8
-_STEPS = 120
+_STARTS = 12
+_STEPS = 80
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fnoflow.formats.weights import Layer
-from fnoflow.measures.operators import Grid, Symbol, fits, unrolled
 from fnoflow.measures.subject import Subject
+from fnoflow.measures.symbols import Grid, Symbol, copies, fits, unrolled
 
 DESCRIPTION = "The Frobenius product with each frequency weighted by the inputs' power there"
 
@@ -26,9 +26,7 @@ def measure(subject: Subject) -> float | None:
     grid = inputs.shape[2:]
     if not all(fits(layer, grid) for layer in layers):
         return None
-    power = sum(_power(sample, grid) for sample in inputs)
-    # A bin of the half spectrum stands for its mirror image too, unless its column holds both.
-    shares = power * np.where(2 * np.arange(grid[-1] // 2 + 1) % grid[-1] == 0, 1, 2)
+    shares = sum(_power(sample, grid) for sample in inputs) * copies(grid[-1])
     shares /= shares.sum()
     product = subject.norms.outer(2, 2)
     for layer in layers:
