@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from studies import Clone
+
 # Tests run in parallel, a core each.
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(name, "1")
@@ -20,3 +22,16 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data files are absent; set FNOFLOW_PUBLIC_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """A clone, in a path with a space, whose tiny study has been run. Copy it to change it."""
+    clone = Clone.fresh(tmp_path_factory.mktemp("built study"))
+    clone.output = clone.run()
+    return clone
+
+
+@pytest.fixture
+def study(built, tmp_path):
+    return built.copy(tmp_path / "my study")

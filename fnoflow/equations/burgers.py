@@ -89,7 +89,7 @@ def _checked(u0: ArrayLike, length: float, viscosity: float, time: float) -> Arr
 def _out_of_reach(viscosity: float, time: float, reason: str) -> InputError:
     return InputError(
         f"viscosity {viscosity:g} and time {time:g} are out of reach for this input: an accurate "
-        f"solution {reason}. Raise the viscosity, or use a longer time or a smaller, smoother input."
+        f"solution {reason}. Raise the viscosity or the time, or use a smaller, smoother input."
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import platform
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,9 @@ _LIBRARIES = ("fnoflow", "numpy", "scipy", "torch", "xarray", "netCDF4", "pandas
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     for name in _LIBRARIES:
-        found |= {name: installed.version for installed in metadata.distributions(name=name)}
+        # A step's conda environment holds only what that step needs.
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
     return found
 
 

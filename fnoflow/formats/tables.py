@@ -24,13 +24,7 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
 def read_table(path: str | Path) -> pd.DataFrame:
     """The inverse of `write_table`. Only an empty cell is missing."""
     try:
-        table = pd.read_csv(
-            path,
-            dtype=_TEXT_COLUMNS,
-            keep_default_na=False,
-            na_values=[""],
-            float_precision="round_trip",
-        )
+        table = pd.read_csv(path, dtype=_TEXT_COLUMNS, keep_default_na=False, na_values=[""])
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read ({error}). Delete it and rerun.") from error
     for column in table.select_dtypes(exclude=["number", "bool"]):

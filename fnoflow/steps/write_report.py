@@ -28,6 +28,7 @@ def main(job: Job) -> None:
         versions=versions(),
         current_code=settings["training_code"],
         notice=settings["notice"],
+        confidence=settings["study"]["analysis"]["confidence"],
         measures={name: catalogue.describe(name) for name in catalogue.names()},
         bounds={name: bounds.describe(name)._asdict() for name in bounds.names()},
     )

@@ -1,0 +1,107 @@
+"""A real one-node SLURM cluster, on the loopback of a network namespace that has nothing else."""
+
+import os
+import shlex
+import socket
+import stat
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from studies import ROOT, wait_until
+
+UNPACKED = ROOT / ".cache" / "slurm"
+SLURM_CONF = """\
+ClusterName=test
+SlurmctldHost=localhost
+SlurmUser=root
+PluginDir={plugins}
+AuthInfo=socket={state}/munge.socket
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+StateSaveLocation={state}/controller
+SlurmdSpoolDir={state}/spool
+SlurmctldPidFile={state}/slurmctld.pid
+SlurmdPidFile={state}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU_Memory
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+MinJobAge=3600
+ReturnToService=2
+GresTypes=gpu
+NodeName=localhost CPUs=2 RealMemory=16000 Gres=gpu:2
+PartitionName=main Nodes=localhost Default=YES State=UP
+PartitionName=other Nodes=localhost State=UP
+"""
+
+
+class Cluster:
+    def __init__(self, environment):
+        self.environment = environment
+
+    def run(self, *command, check=True):
+        done = subprocess.run(
+            command, env=self.environment, check=check, text=True, capture_output=True, timeout=60
+        )
+        return done.stdout
+
+    def jobs(self, folder):
+        """What the controller knows of each job that was submitted from `folder`."""
+        lines = self.run("scontrol", "show", "job", "--oneliner").splitlines()
+        return [
+            dict(word.split("=", 1) for word in line.split() if "=" in word)
+            for line in lines
+            if f"WorkDir={folder} " in line
+        ]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run this by `make test-slurm`"
+    with ExitStack() as stack:
+        state = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        cluster = Cluster(_configure(state))
+        cluster.run("ip", "link", "set", "lo", "up")
+
+        def start(*command):
+            daemon = subprocess.Popen(command, env=cluster.environment)
+            stack.callback(daemon.wait, 60)
+            stack.callback(daemon.terminate)
+
+        files = [f"--{name}-file={state}/munge.{name}" for name in ("key", "pid", "seed")]
+        start("munged", "--foreground", "--force", f"--socket={state}/munge.socket", *files)
+        wait_until((state / "munge.socket").exists)
+        start("slurmctld", "-D")
+        start("slurmd", "-D", "-N", "localhost", "-d", UNPACKED / "usr/sbin/slurmstepd")
+        wait_until(lambda: "idle" in cluster.run("sinfo", check=False))
+        yield cluster
+        cluster.run("scancel", "--user=root")
+        wait_until(lambda: not cluster.run("squeue", "--noheader"))
+
+
+def _configure(state):
+    (plugins,) = UNPACKED.glob("usr/lib/*/slurm-wlm")
+    (state / "slurm.conf").write_text(SLURM_CONF.format(state=state, plugins=plugins))
+    # Null devices stand for the cards: SLURM hands them out, and no CUDA runs.
+    (state / "gres.conf").write_text(f"Name=gpu File={state}/gpu[0-1]\n")
+    for card in ("gpu0", "gpu1"):
+        os.mknod(state / card, stat.S_IFCHR | 0o600, os.makedev(1, 3))
+    (state / "munge.key").write_bytes(os.urandom(1024))
+    (state / "munge.key").chmod(0o600)
+    # Snakemake's job-step plugin strips SLURM_CONF before it calls the real srun.
+    real = shlex.quote(str(UNPACKED / "usr/bin/srun"))
+    (state / "srun").write_text(f'#!/bin/sh\nSLURM_CONF={state}/slurm.conf exec {real} "$@"\n')
+    (state / "srun").chmod(0o700)
+    programs = [state, *(UNPACKED / name for name in ("usr/bin", "usr/sbin", "bin"))]
+    libraries = [plugins, plugins.parent, *UNPACKED.glob("lib/*-linux-*")]
+    return os.environ | {
+        "SLURM_CONF": str(state / "slurm.conf"),
+        "PATH": os.pathsep.join(map(str, [*programs, os.environ["PATH"]])),
+        "LD_LIBRARY_PATH": os.pathsep.join(map(str, libraries)),
+    }

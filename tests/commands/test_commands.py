@@ -1,0 +1,116 @@
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from fnoflow import load_weights, solve_burgers
+from fnoflow.cli import app
+from fnoflow.config import schema
+from fnoflow.errors import InputError
+from fnoflow.formats.dataset import read_dataset
+from fnoflow.steps.cards import claim_card
+
+FNOFLOW = Path(sys.executable).with_name("fnoflow")
+SMALL = ["--modes", "4", "--width", "4"]
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "data.nc"
+    invoke("generate", "--out", path, "--points", 32, "--train", 40, "--test", 5, "--holdout", 0)
+    return path
+
+
+def test_generate(data):
+    made = read_dataset(data)
+    assert made.a.shape == (45, 1, 32)
+    np.testing.assert_allclose(made.u[:, 0], solve_burgers(made.a[:, 0]), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "sections"),
+    [("generate", [schema.BurgersData]), ("train", [schema.Model, schema.Training])],
+)
+def test_the_flags_default_to_the_papers_settings(name, sections):
+    from typer.main import get_command
+
+    defaults = {option.name: option.default for option in get_command(app).commands[name].params}
+    for section in sections:
+        given = {key: defaults[key] for key in section.model_fields if key in defaults}
+        assert len(given) >= 6
+        assert section.read(given, "") == section()
+
+
+def test_train_resumes_after_sigterm_to_the_same_weights(data, tmp_path):
+    arguments = ["train", data, *SMALL, "--epochs", "600", "--device", "cpu", "--out"]
+    with subprocess.Popen(
+        [FNOFLOW, *arguments, tmp_path / "stopped.nc"], stderr=subprocess.PIPE, text=True
+    ) as process:
+        assert process.stderr.readline().startswith("epoch 1/600, loss ")
+        process.send_signal(signal.SIGTERM)
+        process.stderr.read()
+    assert os.listdir(tmp_path) == ["stopped.checkpoint"]
+
+    assert "epoch 1/600" not in invoke(*arguments, tmp_path / "stopped.nc")
+    assert "epoch 1/600" in invoke(*arguments, tmp_path / "whole.nc")
+    stopped, whole = (load_weights(tmp_path / name) for name in ("stopped.nc", "whole.nc"))
+    assert stopped.digest() == whole.digest()
+    assert not list(tmp_path.glob("*.checkpoint"))
+
+
+def test_train_draws_a_bar_on_a_terminal(data, tmp_path):
+    screen, terminal = pty.openpty()
+    command = [FNOFLOW, "train", data, *SMALL, "--epochs", "2", "--out", tmp_path / "m.nc"]
+    subprocess.run(command, stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"})
+    shown = os.read(screen, 65536).decode()
+    for descriptor in (screen, terminal):
+        os.close(descriptor)
+    assert re.search("epoch 2/2.*100%", shown)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--kernel", "4"], "kernel is '4'. Give an odd size"),
+        (["--modes", "20"], "modes is 20, but a grid of 32 points"),
+        (["--epochs", "0"], "epochs is 0"),
+        (["--device", "cuda:99"], "cuda:99"),
+        ([*SMALL, "--learning-rate", "1e9"], "Training diverged"),
+    ],
+)
+def test_train_says_what_is_wrong(data, tmp_path, arguments, message):
+    with pytest.raises(InputError, match=message):
+        invoke("train", data, "--out", tmp_path / "m.nc", *arguments)
+
+
+def test_train_does_not_overwrite_its_data(data):
+    with pytest.raises(InputError, match="the data set itself"):
+        invoke("train", data, "--out", data)
+
+
+def test_init_keeps_what_is_there(tmp_path):
+    invoke("init", tmp_path)
+    (tmp_path / "config" / "config.yaml").write_text("mine")
+    (tmp_path / "slurm" / "config.yaml").unlink()
+    invoke("init", tmp_path)
+    assert (tmp_path / "config" / "config.yaml").read_text() == "mine"
+    assert "executor: slurm" in (tmp_path / "slurm" / "config.yaml").read_text()
+
+
+def test_runs_are_spread_evenly_over_the_cards(tmp_path):
+    with claim_card(2, tmp_path) as first:
+        with claim_card(2, tmp_path) as second, claim_card(2, tmp_path) as third:
+            assert (first, second, third) == (0, 1, 0)
+        with claim_card(2, tmp_path) as freed:
+            assert freed == 1

@@ -1,0 +1,170 @@
+import math
+import re
+from collections import Counter
+from dataclasses import asdict
+
+import pytest
+import yaml
+
+from fnoflow.config import schema
+from fnoflow.config.study import read_study, refuse_repeated_keys
+from fnoflow.equations.problem import Burgers
+from fnoflow.errors import InputError
+from fnoflow.formats.settings import Architecture, Machine, Training
+from fnoflow.plan import plan_study
+from fnoflow.wiring.resources import memory_mb, runtime_minutes
+from fnoflow.wiring.wires import Wires
+from studies import ROOT
+
+PAPER = yaml.safe_load((ROOT / "config" / "config.yaml").read_text())
+SECTIONS = {
+    "data": schema.BurgersData,
+    "model": schema.Model,
+    "training": schema.Training,
+    "machine": schema.Machine,
+    "analysis": schema.Analysis,
+    "rademacher": schema.Rademacher,
+}
+
+
+def plan(text):
+    return plan_study(read_study(yaml.safe_load(text)))
+
+
+def one_run(text):
+    return plan(f"{text}\nexperiments: {{one: {{}}}}")["one"].runs[0]
+
+
+@pytest.mark.parametrize("key", SECTIONS)
+def test_the_shipped_config_lists_every_key_at_its_default(key):
+    assert PAPER[key].keys() == SECTIONS[key].model_fields.keys()
+    assert SECTIONS[key].read(PAPER[key], key) == SECTIONS[key]()
+
+
+def test_the_library_has_the_same_defaults():
+    assert schema.Model().model_dump() == asdict(Architecture())
+    assert schema.Training().model_dump() == asdict(Training())
+    assert schema.Machine().model_dump() == asdict(Machine())
+    assert schema.BurgersData().model_dump(exclude={"equation"}) == asdict(Burgers())
+
+
+def test_the_manual_names_every_key():
+    manual = (ROOT / "docs" / "configuration.md").read_text()
+    sections = [schema.Top, schema.Experiment, *SECTIONS.values()]
+    assert [k for section in sections for k in section.model_fields if f"`{k}`" not in manual] == []
+
+
+def test_the_papers_study():
+    wires = Wires(PAPER)
+    counts = {name: len(planned.runs) for name, planned in wires.plan.items()}
+    assert counts == dict(random=100, modes_narrow=90, modes_wide=90, depth1=42, depth2=42)
+    assert [made.published for made in wires.outputs.values()] == [1, None, None, 2, 3]
+    assert wires.notice == ""
+    assert wires.targets() == Wires({}).targets()
+
+
+def test_the_quick_study_has_the_same_outputs_and_says_that_it_is_smaller():
+    wires = Wires(yaml.safe_load((ROOT / "config" / "quick.yaml").read_text()))
+    assert [path.replace("/quick", "") for path in wires.targets()] == Wires(PAPER).targets()
+    assert wires.notice.startswith("Not the paper's size")
+
+
+def test_ids_never_change():
+    """Stored studies are found by these ids."""
+    first = plan_study(read_study(PAPER))["random"].runs[0]
+    assert (first.data.id, first.id) == ("5762904df716", "743c6bf373db")
+
+
+def test_draws_are_uniform_independent_and_stable_under_growth():
+    many = plan("experiments: {random: {runs: 4000}}")["random"].runs
+    assert many[:100] == plan("experiments: {random: {runs: 100}}")["random"].runs
+    cells = Counter((r.architecture, r.training.weight_decay) for r in many)
+    assert len(cells) == 80
+    assert sum((count - 50) ** 2 / 50 for count in cells.values()) < 124  # chi-squared, p = 0.001
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("training: {learning_rate: 1e-3, epochs: '50', weight_decay: -0.0}", ""),
+        ("training: {epochs: 1e2, tf32: 'false'}", "training: {epochs: 100}"),
+        ("model: {activation: ReLU, modes: '8'}", "model: {activation: relu, modes: [8]}"),
+        ("model: {kernel: null}", "model: {kernel: None}"),
+        ("model: {kernel: 0}", "model: {kernel: none}"),
+        ("data: {length: 2*pi}\nmodel:", "data: {length: 6.283185307179586}"),
+    ],
+)
+def test_values_mean_what_the_user_meant(typed, meant):
+    assert one_run(typed).id == one_run(meant).id
+
+
+def test_infinity_in_any_spelling():
+    entry = schema.Experiment.read({"p": [".inf", "1", "Inf", math.inf], "q": "inf"}, "")
+    assert (entry.p, entry.q) == ([1, math.inf], [math.inf])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("training: {epoch: 3}", "training.epoch is 3. There is no such key. Did you mean epochs?"),
+        ("Model: {}", "Did you mean model?"),
+        ("model: 3", "model is 3. Give keys and values"),
+        ("model: {kernel: 2}", "model.kernel is 2. Give an odd size"),
+        ("model: {width: true}", "model.width is True. Give a whole number"),
+        ("model: {activation: tanh}", "model.activation is 'tanh'. Give 'gelu' or 'relu'."),
+        ("training: {epochs: 2.5}", "training.epochs is 2.5. Give a whole number"),
+        ("training: {learning_rate: '0,001'}", "with a point for decimals"),
+        ("training: {weight_decay: .nan}", "training.weight_decay is nan"),
+        ("data: {points: 16}", "modes is 12, but a grid of 16 points holds at most 9"),
+        ("data: {points: 65536, train: 1e6}", "data.points is 65536. With 1,002,200 samples"),
+        ("data: {file: gone.npz}", "gone.npz is not a file"),
+        ("data: {file: a.npz, points: 4}", "data.points is 4. There is no such key"),
+        ("data: {holdout: 0}\nanalysis: {split: holdout}", "analysis.split is 'holdout'"),
+        ("analysis: {measures: [capcity]}", "analysis.measures is 'capcity'. Give all, or some"),
+        ("experiments: {a: {p: [0.5, 2]}}", "experiments.a.p is [0.5, 2]. Give a list of numbers"),
+        ("experiments: {a: {grid: {kernel: [1, 4]}}}", "experiments.a.grid.kernel is 4"),
+        ("experiments: {a: {grid: {mode: [1]}}}", "Did you mean modes?"),
+        ("experiments: {a: {grid: {modes: []}}}", "at least one value"),
+        ("experiments: {a: {grid: {modes: [4, '4']}}}", "twice"),
+        ("experiments: {a: {grid: {modes: [4]}, fixed: {modes: 4}}}", "under grid too"),
+        ("experiments: {a: {grid: {modes: [4]}, runs: 4}}", "experiments.a.runs is 4"),
+        ("experiments: {a: {draw: {modes: [4]}}}", "Give the number of runs"),
+        ("experiments: {a: {draw: {modes: [4, 4, 4, 600]}, runs: 1}}", "modes is 600"),
+        ("experiments: {a: {fixed: {kernel: dense}}}", "137.4 GB"),
+        ("experiments: {a: {fixed: {width: 1024, modes: 500}}}", "width is 1024. That makes"),
+        ("experiments: {a: {grid: {modes: [1, 2]}, seeds: 20000}}", "40,000 runs"),
+        ("experiments: {../a: {}}", "'../a'. It becomes a file name"),
+        ("experiments: {a: {table: t}, b: {table: t}}", "a writes that table"),
+        ("experiments: {a: {figure: rademacher}}", "That name is taken"),
+        ("experiments: {}", "at least one experiment"),
+    ],
+)
+def test_a_fault_gets_its_key_its_value_and_the_fix(text, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        Wires(yaml.safe_load(text))
+
+
+def test_a_repeated_key_is_refused(tmp_path):
+    (tmp_path / "c.yaml").write_text("training:\n  epochs: 1\nmodel:\ntraining:\n  seed: 1\n")
+    with pytest.raises(InputError, match="training on lines 1 and 4"):
+        refuse_repeated_keys([tmp_path / "c.yaml"])
+
+
+def test_an_experiment_may_have_its_own_data():
+    planned = plan("data: {points: 64}\nexperiments: {a: {}, b: {data: {length: 1}}}")
+    first, second = (entry.runs[0].data for entry in planned.values())
+    assert first.id != second.id
+    assert second.settings == first.settings | {"length": 1}
+
+
+def test_requests_grow_with_the_run():
+    small, large = one_run(""), one_run("data: {points: 8192}\nmodel: {kernel: 7}")
+    assert memory_mb(large, cuda=False) > 2 * memory_mb(small, cuda=False)
+    assert runtime_minutes(large) > 4 * runtime_minutes(small)
+
+
+def test_no_command_line_grows_with_the_runs():
+    few, many = (Wires({"experiments": {"random": {"runs": runs}}}) for runs in (10, 3640))
+    assert len(few.collect_settings("random")) == len(many.collect_settings("random"))
+    assert len(many.report_settings()) - len(few.report_settings()) < 10
+    assert few.report_inputs() == many.report_inputs()

@@ -1,0 +1,84 @@
+"""Copies of the project in which the real workflow runs a tiny study."""
+
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).parents[1]
+TINY = ROOT / "tests" / "tiny.yaml"
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return result
+
+
+def has_text(path, text):
+    try:
+        return text in path.read_text()
+    except FileNotFoundError:
+        return False
+
+
+class Clone:
+    def __init__(self, folder):
+        self.folder = folder
+        self.results = folder / "results"
+        self.config = folder / "study.yaml"
+
+    @classmethod
+    def fresh(cls, folder):
+        for name in ("fnoflow", "workflow", "config", "profiles", "slurm"):
+            shutil.copytree(ROOT / name, folder / name)
+        shutil.copy(ROOT / "Snakefile", folder)
+        shutil.copy(TINY, folder / "study.yaml")
+        return cls(folder)
+
+    def copy(self, folder):
+        return Clone(shutil.copytree(self.folder, folder))
+
+    def set(self, key, value):
+        config = section = yaml.safe_load(self.config.read_text())
+        *parents, last = key.split(".")
+        for parent in parents:
+            section = section.setdefault(parent, {})
+        section[last] = value
+        self.config.write_text(yaml.safe_dump(config, sort_keys=False))
+
+    def append(self, module, text="\nEDITED = True\n"):
+        path = self.folder / "fnoflow" / module
+        path.write_text(path.read_text() + text)
+
+    def start(self, *arguments, **options):
+        command = [sys.executable, "-m", "snakemake", "--configfile", "study.yaml", "--cores", "2"]
+        return subprocess.Popen([*command, *arguments], cwd=self.folder, text=True, **options)
+
+    def run(self, *arguments, fails=False, **options):
+        process = self.start(
+            *arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
+        )
+        output, _ = process.communicate(timeout=900)
+        assert (process.returncode != 0) == fails, output
+        return output
+
+    def pending(self, *arguments):
+        """The number of jobs that each rule would run."""
+        output = self.run("--dry-run", *arguments)
+        counts = {rule: int(n) for rule, n in re.findall(r"(?m)^(\w+) +(\d+)$", output)}
+        assert counts or "Nothing to be done" in output, output
+        return {rule: n for rule, n in counts.items() if rule not in ("all", "total")}
+
+    def models(self):
+        return sorted(self.results.glob("runs/*/model.nc"))
+
+    def log_that_says(self, text):
+        logs = self.results.glob("logs/train/*.log")
+        return next((log for log in logs if has_text(log, text)), None)

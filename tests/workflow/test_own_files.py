@@ -1,0 +1,53 @@
+"""Studies on a user's data, and on a user's checkpoints."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import fnoflow
+from studies import Clone
+
+
+def test_a_2d_file_replaces_burgers_and_reruns_on_new_content_alone(tmp_path):
+    study = Clone.fresh(tmp_path / "a study")
+    file = study.folder / "my data.npz"
+    a = np.random.default_rng(0).standard_normal((20, 8, 9))
+    np.savez(file, a=a, u=np.tanh(a))
+    study.set("data", {"file": file.name, "input": "a", "target": "u", "axes": "sample,x,y"})
+    study.set("experiments.random", {"grid": {"modes": [2, [3, 2]]}, "table": "table1"})
+    study.run()
+    runs = pd.read_csv(study.results / "experiments/random/runs.csv")
+    assert runs[["modes", "bins", "points"]].values.tolist() == [["2x2", 8, 72], ["3x2", 12, 72]]
+    assert not (study.results / "table1_comparison.csv").exists()
+
+    file.touch()
+    assert study.pending() == {}
+    np.savez(file, a=a, u=np.sin(a))
+    pending = study.pending()
+    assert (pending["import_data"], pending["train"]) == (1, 2)
+
+
+def test_a_sweep_of_checkpoints_needs_no_training(tmp_path):
+    study = Clone.fresh(tmp_path)
+    lines, capacities, gaps = ["Checkpoint;Train loss;Test loss"], [], [0.1, 0.5, 0.2]
+    for i, gap in enumerate(gaps):
+        torch.manual_seed(i)
+        model = fnoflow.FNO(modes=3, width=2)
+        torch.save(model.state_dict(), tmp_path / f"={i}.pt")
+        capacities.append(fnoflow.capacity(model.to_weights(), 2, 2))
+        lines.append(f"={i}.pt;1;{1 + gap}".replace("1.", "1,").replace(",pt", ".pt"))
+    (tmp_path / "sweep.csv").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    study.set("experiments", {"mine": {"checkpoints": "sweep.csv"}})
+    study.run()
+
+    folder = study.results / "experiments" / "mine"
+    table = pd.read_csv(folder / "table.csv", index_col="q")
+    assert table.loc[2, "p=2"] == pytest.approx(np.corrcoef(capacities, gaps)[0, 1], abs=1e-4)
+    assert pd.read_csv(folder / "runs.csv")["name"].tolist() == ["'=0.pt", "'=1.pt", "'=2.pt"]
+    assert not (study.results / "runs").exists()
+
+    (tmp_path / "sweep.csv").write_text("\n".join(lines).replace("1,5", "1,7"))
+    pending = study.pending()
+    assert "collect" in pending
+    assert "import_checkpoint" not in pending
