@@ -60,7 +60,7 @@ def import_dataset(path: str | Path, selection: Selection = _EVERYTHING) -> Data
 
 @contextmanager
 def _open(path: Path, selection: Selection) -> Iterator[tuple[list[_Part], Layout]]:
-    wanted = {path: SPLITS}
+    wanted: dict[Path, tuple[str, ...]] = {path: SPLITS}
     if selection.test_file:
         test_path = Path(selection.test_file)
         if test_path.resolve() == path.resolve():

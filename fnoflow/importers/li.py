@@ -41,7 +41,8 @@ def read(state: State) -> Weights:
     ends = [key for key in rest if key not in extras and as_kernel(tensors[key], 0).ndim == 2]
     lift, project = _ends(tensors, ends, spectral[0][0], width)
 
-    layers, keys = [], {}
+    layers = []
+    keys: dict[str, list[str]] = {}
     for i, (blocks, skip) in enumerate(zip(spectral, skips, strict=True)):
         stored = np.concatenate([as_complex(tensors[key]) for key in blocks], axis=2)
         kernel = as_kernel(tensors[skip], dimension)
@@ -110,8 +111,9 @@ def _per_layer(tensors: Tensors, maps: list[str], spectral: str, skips: list[str
     if len(skips) == 1:
         position = list(tensors).index
         low, high = sorted((position(spectral), position(skips[0])))
-        inside = [key for key in maps if low < position(key) < high]
-        return {key for key in inside if _NUMBER.findall(key)[:1] == _NUMBER.findall(skips[0])[:1]}
+        nested = [key for key in maps if key.count(".") > skips[0].count(".")]
+        inside = [key for key in nested if low < position(key) < high]
+        return {key for key in inside if _NUMBER.findall(_owner(_owner(key)))}
     numbers = {tuple(_NUMBER.findall(key)[:1]) for key in skips}
     families = _grouped(maps, lambda key: _NUMBER.sub("#", key, count=1)).values()
     return {

@@ -38,8 +38,14 @@ def recognises(state: State) -> bool:
 
 def arguments_of(state: State, version: str) -> dict[str, Any]:
     """The metadata lists a default for every argument that was not given by name."""
-    positional = zip(_POSITIONAL[version].split(), state.metadata.get("args", ()), strict=False)
-    return state.metadata | dict(positional)
+    given = state.metadata.get("args", ())
+    arguments = state.metadata | dict(zip(_POSITIONAL[version].split(), given, strict=False))
+    # Version 0.3's FNO1d and FNO2d take one argument per axis.
+    if axes := re.fullmatch(r"T?FNO([12])d", str(arguments.get("_name"))):
+        names = ("n_modes_height", "n_modes_width")[: int(axes[1])]
+        sizes = arguments | dict(zip(names, given, strict=False))
+        arguments["n_modes"] = [sizes[name] for name in names if name in sizes]
+    return arguments
 
 
 def read(state: State) -> Weights:
@@ -53,7 +59,8 @@ def read(state: State) -> Weights:
     if convolution and not name_of(convolution).endswith(".SpectralConv"):
         raise InputError(f"its layers are {name_of(convolution)}, not Fourier layers.")
 
-    layers, keys, notes = [], {}, dict(state.notes)
+    layers, notes = [], dict(state.notes)
+    keys: dict[str, list[str]] = {}
     for i, (stored, parts) in enumerate(_stored_weights(tensors, blocks, version)):
         full = _as_out_in(stored, _dimension(tensors, blocks, version, i))
         active = _active(full, arguments)
@@ -62,7 +69,8 @@ def read(state: State) -> Weights:
                 f"The model stores {full.shape[2:]} bins and uses {active.shape[2:]}. "
                 "The unused ones are left out."
             )
-        # From centred rows to 0, 1, ..., then the negative frequencies.
+        # From centred rows to 0, 1, ..., then the negative frequencies. Version 0.3 puts an odd
+        # number of rows one frequency lower on an even grid, which no group norm can see.
         spectral = np.fft.ifftshift(active, 2) if active.ndim == 4 else active
         kernel, skip = _skip(tensors, f"{blocks}fno_skips.{i}.", spectral, arguments, version)
         layers.append(Layer(np.ascontiguousarray(spectral), kernel))

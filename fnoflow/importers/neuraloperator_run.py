@@ -46,7 +46,7 @@ def _rebuild(path: Path) -> Any:
         from neuralop import models
     except ImportError:
         raise InputError(
-            f"scoring {path} needs neuraloperator: pip install 'fnoflow[neuraloperator]'."
+            f"scoring {path} needs neuraloperator: pip install 'neuraloperator>=2,<3'."
         ) from None
     state = read_state(path)
     recorded = arguments_of(state, CURRENT)

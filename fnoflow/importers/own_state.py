@@ -14,7 +14,7 @@ def recognises(state: State) -> bool:
 def read(state: State) -> Weights:
     tensors = state.tensors
     layers: list[Layer] = []
-    keys = {}
+    keys: dict[str, list[str]] = {}
     while f"layers.{(i := len(layers))}.spectral" in tensors:
         parts = {part: f"layers.{i}.{part}" for part in ("spectral", "kernel", "dense")}
         spectral = as_complex(tensors[parts["spectral"]])

@@ -34,7 +34,7 @@ def read_field(
     per_sample = math.prod(part.stop - part.start for a, part in span.items() if a != "sample")
     order = [field.axes.index(axis) for axis in _ORDER if axis in field.axes]
     kept = [points(size, selection) for size in field.grid]
-    thinned = (..., *(slice(0, axis.stop, axis.step) for axis in kept))
+    thinned: Any = (..., *(slice(0, axis.stop, axis.step) for axis in kept))
     result, done = None, 0
     for block in _blocks(rows, max(BLOCK_VALUES // per_sample, 1)):
         span["sample"] = block

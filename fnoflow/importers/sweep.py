@@ -35,7 +35,8 @@ def read_sweep(csv_path: str | Path) -> list[Entry]:
     mark = _decimal_mark(path, rows)
     columns = [name for name in next(iter(rows.values())) if name not in REQUIRED]
     settings = {name: _column(rows, name, mark) for name in columns}
-    entries, lines = [], {}
+    entries = []
+    lines: dict[Path, int] = {}
     for line, row in rows.items():
         where = f"{path}, line {line}"
         checkpoint = _checkpoint(where, path.parent, row["checkpoint"])

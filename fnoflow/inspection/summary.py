@@ -105,6 +105,8 @@ def _notes(weights: Weights) -> list[str]:
     if bounds.applies(weights):
         return []
     notes = [weights.notes[key] for key in ("entry", "layout", "modes") if key in weights.notes]
+    if not weights.source.startswith("fnoflow"):
+        notes.append("The input channels include any coordinates that the model appends.")
     if len(weights.lift) + len(weights.project) > 2:
         notes.append(_CHAINS)
     return [*notes, _OUTSIDE_THEORY]

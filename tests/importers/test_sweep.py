@@ -1,0 +1,91 @@
+import pytest
+
+from fnoflow.errors import InputError
+from fnoflow.importers.sweep import Entry, read_sweep
+
+HEADER = "checkpoint,train_loss,test_loss,weight_decay,seed\n"
+CLEAN = HEADER + "runs/a.pt,0.012,1.5,0,1\nruns/é b.pt,1e-3,0.25,0.02,2\n"
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    (tmp_path / "runs").mkdir()
+    for name in ("a.pt", "é b.pt"):
+        (tmp_path / "runs" / name).touch()
+
+    def sweep(text, encoding="utf-8"):
+        (tmp_path / "sweep.csv").write_bytes(text.encode(encoding))
+        return read_sweep(tmp_path / "sweep.csv")
+
+    return sweep
+
+
+def meaning(entries):
+    return [(e.path, e.train_loss, e.test_loss, e.settings) for e in entries]
+
+
+def test_a_clean_file(sweep, tmp_path):
+    assert sweep(CLEAN) == [
+        Entry("runs/a.pt", tmp_path / "runs/a.pt", 0.012, 1.5, {"weight_decay": 0, "seed": 1}),
+        Entry(
+            "runs/é b.pt", tmp_path / "runs/é b.pt", 0.001, 0.25, {"weight_decay": 0.02, "seed": 2}
+        ),
+    ]
+
+
+AS_SAVED = {
+    "Excel's UTF-8": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": CLEAN.replace(",", ";").replace("0.", "0,").replace("1.5", "1,5"),
+    "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "spaces": CLEAN.replace(",", " , "),
+    "backslashes": CLEAN.replace("/", "\\"),
+    "title": "My sweep,,\n\nsep=,\n" + CLEAN,
+    "empty rows and columns": CLEAN.replace("\n", ",,\n,,,\n\n"),
+    "typed header": CLEAN.replace(HEADER, "Checkpoint,Train Loss,test-loss,weightDecay,SEED\n"),
+    "pandas index": "," + CLEAN.replace("\nruns", "\n0,runs"),
+    "two files joined": CLEAN.replace("runs/é", HEADER + "runs/é"),
+}
+
+
+@pytest.mark.parametrize("variant", AS_SAVED)
+def test_files_as_people_save_them(sweep, variant):
+    assert meaning(sweep(AS_SAVED[variant])) == meaning(sweep(CLEAN))
+
+
+def test_settings_may_be_text_or_missing(sweep):
+    entries = sweep(HEADER + "runs/a.pt,1,2,,=1+1\nruns/é b.pt,1,2,0.1,3")
+    assert [entry.settings for entry in entries] == [
+        {"weight_decay": None, "seed": "=1+1"},
+        {"weight_decay": 0.1, "seed": "3"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no column checkpoint"),
+        (HEADER, "lists no checkpoints"),
+        (CLEAN.replace("test_loss", "val_loss"), "no column test_loss;.*val_loss"),
+        (CLEAN.replace("seed", "Test loss"), "two columns named test_loss"),
+        (CLEAN.replace("a.pt", "c.pt"), "line 2: checkpoint is 'runs/c.pt', but there is no file"),
+        (CLEAN + "./runs/a.pt,1,2", "line 4.*already on line 2"),
+        (CLEAN.replace("0.25", "nan"), "line 3: test_loss is 'nan'"),
+        (CLEAN.replace("0.25", "-1"), "line 3: test_loss is '-1'"),
+        (CLEAN.replace("0.25", "25%"), "line 3: test_loss is '25%'"),
+        (CLEAN.replace("0.012", ""), "line 2: train_loss is empty"),
+        (CLEAN.replace("0.012", "0,012"), "line 2 has more cells"),
+        (HEADER + 'runs/a.pt,"1,234",2', "1,234, where ',' may mark decimals or thousands"),
+        (HEADER + 'runs/a.pt,"0,5",1.234', r"1\.234, where '\.' may mark"),
+    ],
+)
+def test_refusals_name_the_cause(sweep, text, message):
+    with pytest.raises(InputError, match=message):
+        sweep(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_other_encodings_are_refused_with_the_fix(sweep, encoding):
+    with pytest.raises(InputError, match="CSV UTF-8"):
+        sweep(CLEAN, encoding)
