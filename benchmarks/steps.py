@@ -203,10 +203,10 @@ def main() -> None:
     except InputError as error:
         parser.error(str(error))
     warnings.simplefilter("ignore")  # the compiler's, about complex numbers
-    torch.backends.cudnn.allow_tf32 = False  # float32 for everyone
     print(f"PyTorch {torch.__version__} on {describe(device)}, one thread\n", flush=True)
     results = {}
     with computing(device):
+        torch.backends.cudnn.deterministic = False  # the peers may use their fastest convolution
         for shape in SHAPES:
             results[shape] = measure(shape, device, not options.no_compile, options.rounds)
             print(f"{shape}: {results[shape]['Times ours']['plain']:.2f} times plain", flush=True)

@@ -36,10 +36,10 @@ def describe(device: torch.device) -> str:
 @contextmanager
 def computing(device: torch.device, *, threads: int = 1, tf32: bool = False) -> Iterator[None]:
     """Set the thread count, the precision and the current card, and put them back afterwards."""
-    matmul = torch.backends.cuda.matmul
-    before = torch.get_num_threads(), matmul.allow_tf32
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    before = torch.get_num_threads(), matmul.allow_tf32, cudnn.allow_tf32, cudnn.deterministic
     torch.set_num_threads(threads)
-    matmul.allow_tf32 = tf32
+    matmul.allow_tf32, cudnn.allow_tf32, cudnn.deterministic = tf32, tf32, True
     # Weight decay drives unused weights into the denormal range, where a CPU is many times slower.
     torch.set_flush_denormal(True)
     try:
@@ -48,4 +48,4 @@ def computing(device: torch.device, *, threads: int = 1, tf32: bool = False) -> 
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(before[0])
-        matmul.allow_tf32 = before[1]
+        matmul.allow_tf32, cudnn.allow_tf32, cudnn.deterministic = before[1:]

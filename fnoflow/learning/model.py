@@ -65,9 +65,10 @@ class FourierLayer(nn.Module):
         if len(self.modes) == 1:
             mixed = torch.einsum("bik,oik->bok", spectrum, weights)
         else:
-            rows = kept_frequencies(self.modes)[0]
-            mixed = torch.zeros_like(spectrum)
-            mixed[:, :, rows] = torch.einsum("bijk,oijk->bojk", spectrum[:, :, rows], weights)
+            k = self.modes[0]
+            positive, dropped, negative = spectrum.tensor_split([k, -k], dim=2)
+            mixed = torch.einsum("bijk,oijk->bojk", torch.cat([positive, negative], 2), weights)
+            mixed = torch.cat([mixed[:, :, :k], torch.zeros_like(dropped), mixed[:, :, k:]], 2)
             mixed = torch.fft.ifft(mixed, dim=2)
         # A real signal has no imaginary part at frequency 0 or at Nyquist. The CPU's irfft ignores
         # one there, but cuFFT's result is undefined.

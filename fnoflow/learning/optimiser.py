@@ -1,5 +1,6 @@
 """One optimiser step: gather a batch, differentiate, and apply Adam. On CUDA, as one graph."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 
@@ -85,6 +86,7 @@ class Optimiser:
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             update()
+        gc.collect()  # freeing an earlier run's graph in the middle of a capture would void it
         with torch.cuda.graph(graph, stream=stream):
             update()
         for tensor, value in zip(self.state, saved, strict=True):

@@ -24,7 +24,7 @@ def loss_and_slope(prediction: Tensor, u: Tensor, loss: str) -> tuple[Tensor, Te
         return error.square().sum(), error * (2 / len(u))
     axes = tuple(range(1, u.ndim))
     distance, size = (torch.linalg.vector_norm(x, dim=axes, keepdim=True) for x in (error, u))
-    return (distance / size).sum(), torch.where(distance == 0, 0, error / distance / size)
+    return (distance / size).sum(), (error / distance / size).masked_fill(distance == 0, 0)
 
 
 class AutogradStep:
