@@ -81,7 +81,7 @@ def sign_errors(cells: Cells, gap: Gap, changes: list[Change], direction: Array)
         enough = (total > 0) & (total**2 >= FEWEST_PAIRS * squares)
         if enough.any():
             # Steps with too few pairs go to row 0, and are dropped with it.
-            label = (np.cumsum(enough) * enough)[change.step]
+            label = np.where(enough, np.cumsum(enough), 0)[change.step]
             agreement = _agreement(cells, gap, change, weights, label)[1:] / total[enough, None]
             errors.append(np.clip((1 - direction * agreement) / 2, 0, 1))
             steps += [(change, int(step)) for step in np.flatnonzero(enough)]

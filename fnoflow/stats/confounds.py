@@ -78,5 +78,5 @@ def _correlate(x: Array, y: Array, freedom: int) -> tuple[Array, list[str]]:
         notes = ["no variance: the settings held fixed decide the gap"] * x.shape[1]
     else:
         fixed = "no variance: the settings held fixed decide the measure"
-        notes = ["" if varies else fixed for varies in x.any(axis=0)]
+        notes = ["" if column.any() else fixed for column in x.T]
     return np.where(np.equal(notes, ""), np.clip(y @ x, -1, 1), np.nan), notes

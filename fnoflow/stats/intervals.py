@@ -81,6 +81,17 @@ class Estimate:
         low, high = self.differences(other)
         return low.min(axis=1).max(), high.min(axis=1).max()
 
+    def minus(self, other: "Estimate") -> tuple[Array, Array, Array]:
+        """Each cell minus the same cell of `other`, with intervals that all hold at once."""
+        value = self.value - other.value
+        if self.draws is None or other.draws is None:
+            return value, np.nan * value, np.nan * value
+        deviations = self.draws - other.draws - value[:, None]
+        errors = np.sqrt(np.mean(deviations**2, axis=1))
+        critical = self._critical(_largest_ratio(deviations, errors))
+        reach = critical * self._small_sample() * errors + ROUNDING
+        return value, value - reach, value + reach
+
     def contrast(self, weights: Array) -> tuple[Array, Array, Array]:
         """Value and interval of each weighted sum of cells, one per row of `weights`."""
         value = weights @ self.value

@@ -66,10 +66,9 @@ def scaling(
         rows += minus_best("table", cells[defined], table[defined])
         if shuffles is not None:
             rows += _shuffled(cells[defined], gap, 1 / trained[:, defined], shuffles, confidence)
-    for cell in np.flatnonzero(defined & np.isfinite(untrained.value)):
-        low, high = table[[cell]].lead_over(untrained[[cell]])
-        lead = table.value[cell] - untrained.value[cell]
-        rows += cells[[cell]].rows("table_minus_initial_norms", lead, low=low, high=high)
+    if (both := defined & np.isfinite(untrained.value)).any():
+        lead, low, high = table[both].minus(untrained[both])
+        rows += cells[both].rows("table_minus_initial_norms", lead, low=low, high=high)
     return rows + _exponents(experiment, cells, gap, over(ones, trained), resamples, confidence)
 
 

@@ -35,6 +35,7 @@ COLUMNS = {
 }
 COEFFICIENTS = ("pearson", "spearman", "kendall")
 FEWEST_DRAWS = 20
+MOST_DRAWN_RUNS = 50_000_000  # runs x draws, held in several arrays at once
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def statistics(
     seed: int = 0,
 ) -> pd.DataFrame:
     """A row per measure, cell, gap and statistic. What is undefined is NaN, and `note` says why."""
-    _check(resamples, permutations, confidence, seed)
+    _check(len(experiment.runs), resamples, permutations, confidence, seed)
     design, runs = experiment.design, experiment.runs
     if runs.empty:
         return pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)
@@ -184,10 +185,15 @@ def _within(
     return rows
 
 
-def _check(resamples: int, permutations: int, confidence: float, seed: int) -> None:
+def _check(runs: int, resamples: int, permutations: int, confidence: float, seed: int) -> None:
     for key, value in (("resamples", resamples), ("permutations", permutations)):
         if value < FEWEST_DRAWS:
             raise InputError(f"{key} is {value}. Use {FEWEST_DRAWS} or more; 2000 is usual.")
+        if value * runs > MOST_DRAWN_RUNS:
+            raise InputError(
+                f"{key} is {value:,}, too many to hold in memory for {runs:,} runs. "
+                f"Use at most {MOST_DRAWN_RUNS // runs:,}."
+            )
     if not 0 < confidence < 1:
         raise InputError(f"confidence is {confidence}. Use a share between 0 and 1, such as 0.95.")
     if seed < 0:

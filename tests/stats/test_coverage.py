@@ -10,7 +10,9 @@ import xarray as xr
 from scipy import stats
 
 import made_up
+from fnoflow.stats import bootstrap
 from fnoflow.stats.correlation import correlations
+from fnoflow.stats.intervals import Estimate
 from fnoflow.stats.summary import statistics
 
 DIAGONAL = (1.0, 1.2, 2.0)
@@ -109,7 +111,17 @@ def test_intervals_cover_and_a_pure_confound_is_not_called_real():
     shares = coverage_1(40, trials=80, effect=0)
     assert shares.pop("within_decay_p <= 0.05") <= 0.12
     assert shares.min() >= 0.88, shares
-    assert shares["pearson"] <= 0.99  # an interval from -1 to 1 would cover too
+
+
+def test_an_interval_near_one_is_neither_too_narrow_nor_too_wide():
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(600):
+        x, y = rng.multivariate_normal([0, 0], [[1, 0.95], [0.95, 1]], 42).T
+        drawn = bootstrap.resample(y, None, 200, rng)
+        draws = bootstrap.pearson(x[:, None], drawn.gaps, drawn.counts)
+        low, high = Estimate("pearson", np.corrcoef(x, y)[0, 1:], draws, 42, 0.95).interval()
+        hits.append(low <= 0.95 <= high)
+    assert 0.93 <= np.mean(hits) <= 0.98
 
 
 def test_the_exponent_is_covered_only_if_the_shared_samples_are_resampled():

@@ -206,7 +206,9 @@ def test_huge_constant_and_missing_values_spoil_only_their_own_rows(real):
     assert "the gap is missing" in row(odd, "best_pearson", loss="relative").note
 
 
-@pytest.mark.parametrize("bad", [{"resamples": 0}, {"confidence": 95}, {"seed": -1}])
+@pytest.mark.parametrize(
+    "bad", [{"resamples": 0}, {"confidence": 95}, {"seed": -1}, {"permutations": 10**6}]
+)
 def test_a_bad_option_is_named(real, bad):
-    with pytest.raises(InputError, match="{} is {}".format(*next(iter(bad.items())))):
+    with pytest.raises(InputError, match="{} is {:,}".format(*next(iter(bad.items())))):
         statistics(real[0], **bad)
