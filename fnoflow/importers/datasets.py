@@ -37,7 +37,7 @@ class _Part:
     path: Path
     contents: Contents
     reading: Reading
-    labels: NDArray[np.str_]  # per sample of the file
+    labels: NDArray[np.str_]  # per sample of the file, up to the last one used
     notes: dict[str, str]  # those that one of our own files came with
 
 

@@ -10,6 +10,7 @@ from fnoflow.formats.dataset import SPLITS
 from fnoflow.importers.selection import Selection, flag
 
 UNUSED = ""
+MAX_SAMPLES = 10**7
 _DEFAULT_TEST = 0.2
 
 
@@ -34,13 +35,20 @@ def assign(path: Path, total: int, selection: Selection) -> NDArray[np.str_]:
             f"{path} gives {used} samples, too few for {train} train, {test} test and {holdout} "
             "holdout. Lower --train, --test or --holdout."
         )
-    labels = ["train", UNUSED, "holdout", "test", UNUSED]
-    return np.repeat(labels, [train, room - train, holdout, test, total - used])
+    return _labels(path, {"train": train, UNUSED: room - train, "holdout": holdout, "test": test})
 
 
 def assign_test_file(path: Path, total: int, selection: Selection) -> NDArray[np.str_]:
-    test = _count(path, selection, "test", total, total)
-    return np.repeat(["test", UNUSED], [test, total - test])
+    return _labels(path, {"test": _count(path, selection, "test", total, total)})
+
+
+def _labels(path: Path, counts: dict[str, int]) -> NDArray[np.str_]:
+    if (total := sum(counts.values())) > MAX_SAMPLES:
+        raise InputError(
+            f"{path} gives {total:,} samples, and the limit is {MAX_SAMPLES:,}. "
+            "Check --axes, or take fewer with --samples."
+        )
+    return np.repeat(list(counts), list(counts.values()))
 
 
 def keep(

@@ -8,13 +8,13 @@ from argparse import Namespace
 from collections import defaultdict
 
 import numpy as np
-import oracle
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from torch import nn
 
 import fnoflow
+import oracle
 from fnoflow.errors import InputError
 from fnoflow.formats.weights import read_weights, write_weights
 from fnoflow.importers.checkpoints import load_weights

@@ -7,7 +7,6 @@ import math
 import sys
 
 import numpy as np
-import oracle
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,6 +14,7 @@ from torch import nn
 from typer.testing import CliRunner
 
 import fnoflow
+import oracle
 from fnoflow.cli import app
 from fnoflow.commands import import_data
 from fnoflow.errors import InputError

@@ -161,7 +161,7 @@ def test_a_small_part_of_a_huge_file_takes_little_memory(tmp_path):
     with h5py.File(tmp_path / "huge.h5", "w") as file:
         shape = (10_000, 201, 1024)
         file.create_dataset("tensor", shape, "f4", chunks=(1, 1, 1024), fillvalue=1)
-        file.create_dataset("vast", (10**9, 2, 10**5), "f4", chunks=(1, 1, 1024))
+        file.create_dataset("vast", (10**5, 2, 10**9), "f4", chunks=(1, 1, 1024))
     tracemalloc.start()
     data = import_dataset(tmp_path / "huge.h5", Selection(train=400, test=100))
     peak = tracemalloc.get_traced_memory()[1]
@@ -170,6 +170,8 @@ def test_a_small_part_of_a_huge_file_takes_little_memory(tmp_path):
     assert peak < 50e6
     with pytest.raises(InputError, match=r"takes 800,000 GB.*--samples"):
         probe(tmp_path / "huge.h5", Selection("vast", "vast", "sample,time,x"))
+    with pytest.raises(InputError, match=r"1,000,000,000 samples.*--axes"):
+        probe(tmp_path / "huge.h5", Selection("vast", "vast", "x,time,sample"))
 
 
 def test_the_public_neuraloperator_files(public_data):
