@@ -1,10 +1,16 @@
 """What the tuned step is timed against: `FNO`'s function as others would write it."""
 
+import sys
+
 import torch
 from torch import nn
 from torch.nn import functional
 
+from fnoflow.formats.dataset import read_dataset
+from fnoflow.formats.settings import Training
 from fnoflow.learning.model import FNO
+
+TRAINING = Training(weight_decay=0.02)
 
 
 def convolution(kernel: torch.Tensor) -> nn.Module:
@@ -34,10 +40,11 @@ class PlainLayer(nn.Module):
         if rows:
             spectrum = torch.fft.rfft2(v)
             mixed, half = torch.zeros_like(spectrum), rows[0] // 2
-            for corner in (slice(half), slice(-half, None)):
-                mixed[:, :, corner, :columns] = torch.einsum(
-                    "bixy,ioxy->boxy", spectrum[:, :, corner, :columns], self.weights[:, :, corner]
-                )
+            kept = torch.arange(rows[0], device=v.device)
+            kept = torch.where(kept < half, kept, kept - rows[0] + v.shape[2])
+            mixed[:, :, kept, :columns] = torch.einsum(
+                "bixy,ioxy->boxy", spectrum[..., :columns][:, :, kept], self.weights
+            )
             z = torch.fft.irfft2(mixed, s=v.shape[2:])
         else:
             mixed = torch.einsum("bix,iox->box", torch.fft.rfft(v)[..., :columns], self.weights)
@@ -73,3 +80,34 @@ def peer(model: FNO, make_layer=PlainLayer) -> nn.Module:
 
 def squared_loss(network: nn.Module, a: torch.Tensor, u: torch.Tensor) -> torch.Tensor:
     return functional.mse_loss(network(a), u, reduction="sum") / len(a)
+
+
+def autograd_step(network: nn.Module, loss=squared_loss):
+    """A function that takes one Adam step on a batch, and returns the loss before it."""
+    adam = torch.optim.Adam(
+        network.parameters(), TRAINING.learning_rate, weight_decay=TRAINING.weight_decay
+    )
+
+    def step(a: torch.Tensor, u: torch.Tensor) -> torch.Tensor:
+        adam.zero_grad()
+        value = loss(network, a, u)
+        value.backward()
+        adam.step()
+        return value.detach()
+
+    return step
+
+
+def train_plainly(path: str, kernel: str, epochs: str) -> None:
+    """The usual training script, with a line per epoch as `fnoflow train` prints it."""
+    torch.set_flush_denormal(True)
+    a, u = (torch.tensor(x, dtype=torch.float32) for x in read_dataset(path).part("train"))
+    step = autograd_step(peer(FNO(kernel=int(kernel))))
+    for epoch in range(int(epochs)):
+        batches = torch.randperm(len(a)).split(TRAINING.batch_size)
+        loss = sum(step(a[batch], u[batch]) for batch in batches) / len(batches)
+        print(f"epoch {epoch + 1}/{epochs}, loss {loss:.6g}", flush=True)
+
+
+if __name__ == "__main__":
+    train_plainly(*sys.argv[1:])

@@ -1,0 +1,123 @@
+"""One implementation of the optimiser step at one shape, and what can be measured on it."""
+
+import gc
+import itertools
+import resource
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch.profiler import ProfilerActivity, profile
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from benchmarks.peers import TRAINING, autograd_step, neuraloperator_layer, peer, squared_loss
+from fnoflow.learning.flat import flatten
+from fnoflow.learning.model import FNO
+from fnoflow.learning.optimiser import Optimiser
+
+Step = Callable[[], torch.Tensor]  # takes one step, and returns the loss before it
+
+
+@dataclass(frozen=True)
+class Shape:
+    modes: tuple[int, ...]
+    kernel: int | None
+    depth: int = 2
+    grid: tuple[int, ...] = (1024,)
+
+    def __str__(self) -> str:
+        return f"{'x'.join(map(str, self.modes))}, {self.kernel or 'none'}, {self.depth}"
+
+
+def build(name: str, shape: Shape, device: torch.device, graph: bool = True) -> Step:
+    """Whatever the name, the step starts from the same weights and sees the same batch."""
+    torch.manual_seed(0)
+    model = FNO(modes=shape.modes, kernel=shape.kernel, depth=shape.depth)
+    with torch.no_grad():
+        for layer in model.layers:  # as initialised, R is too small for a wrong one to show
+            layer.spectral.normal_(std=0.1)
+    a = torch.randn(TRAINING.batch_size, 1, *shape.grid).cumsum(-1)
+    a = (a / a.std()).to(device)
+    u = a.roll(5, -1)
+    if name != "ours":
+        network = peer(model, neuraloperator_layer) if name == "neuraloperator" else peer(model)
+        loss = torch.compile(squared_loss, dynamic=False) if name == "compiled" else squared_loss
+        return partial(autograd_step(network.to(device), loss), a, u)
+    optimiser = Optimiser(flatten(model.to(device)), a, u, TRAINING, graph)
+    samples = torch.arange(len(a), device=device)
+
+    def step() -> torch.Tensor:
+        optimiser.loss_sum.zero_()
+        optimiser.advance(samples, TRAINING.learning_rate)
+        return optimiser.loss_sum / len(a)
+
+    return step
+
+
+def time_calls(call: Callable, device: torch.device) -> tuple[float, float]:
+    """Seconds and page faults per call, after an untimed one that refills the caches."""
+    wait, calls = (torch.cuda.synchronize, 20) if device.type == "cuda" else (lambda: None, 1)
+    call()
+    wait()
+    faults, start = resource.getrusage(resource.RUSAGE_SELF).ru_minflt, time.perf_counter()
+    for _ in range(calls):
+        call()
+    wait()
+    seconds = time.perf_counter() - start
+    return seconds / calls, (resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults) / calls
+
+
+class Contender:
+    def __init__(self, name: str, shape: Shape, device: torch.device) -> None:
+        self.build, self.device = partial(build, name, shape, device), device
+        self.step = self.build()
+
+    def losses(self) -> list[float]:
+        """Equal losses over three steps need the same function, gradient and update."""
+        return [float(self.step()) for _ in range(3)]
+
+    def time(self) -> tuple[float, float]:
+        return time_calls(self.step, self.device)
+
+    def peak_megabytes(self) -> float:
+        """The most that tensors take while the step is built afresh and taken twice."""
+        gc.collect()
+        if self.device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats()
+            before = torch.cuda.memory_allocated()
+            step = self.build(graph=False)
+            step(), step()
+            return (torch.cuda.max_memory_allocated() - before) / 1e6
+        with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as record:
+            step = self.build()
+            step(), step()
+        events = sorted(record.profiler.kineto_results.events(), key=lambda e: e.start_ns())
+        return max(itertools.accumulate(e.nbytes() for e in events if e.name() == "[memory]")) / 1e6
+
+    def tally(self) -> tuple[float, dict[str, float]]:
+        """The operations in a step's matrix products, and each kind of operator's seconds."""
+        step, repeats = self.build(graph=False), 5
+        step()
+        with _Tally() as tally:
+            for _ in range(repeats):
+                step()
+        return tally.operations / repeats, tally.seconds
+
+
+class _Tally(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.operations, self.seconds = 0, dict.fromkeys(["products", "GELU", "the rest"], 0.0)
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        start = time.perf_counter()
+        result = operator(*args, **(kwargs or {}))
+        seconds, name = time.perf_counter() - start, operator.overloadpacket.__name__
+        if name in ("mm", "bmm", "addmm_", "baddbmm_"):
+            self.operations += 2 * result.numel() * args[-1].shape[-2]
+            self.seconds["products"] += seconds
+        else:
+            self.seconds["GELU" if name.startswith("gelu") else "the rest"] += seconds
+        return result
