@@ -59,7 +59,8 @@ def read_study(config: dict[str, Any]) -> Study:
     ]
     if not experiments:
         raise wrong("experiments", top.experiments, "Give at least one experiment.")
-    off = "rademacher" in config and is_nothing(top.rademacher)
+    sweeps_only = all(experiment.entry.checkpoints for experiment in experiments)
+    off = is_nothing(top.rademacher) if "rademacher" in config else sweeps_only
     return Study(
         results=top.results,
         keep_runs=top.keep_runs,

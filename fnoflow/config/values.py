@@ -84,18 +84,19 @@ def _exponents(value: Any) -> list[float]:
 
 
 def file_name(value: Any) -> str:
+    """Snakemake reads braces and angle brackets in a path as placeholders."""
     name = str(value)
-    if not re.fullmatch(r"(?![.\-\s])[^/\\{}\x00-\x1f]{1,60}(?<!\s)", name):
+    if not re.fullmatch(r"(?![.\-\s])[^/\\{}<>\x00-\x1f]{1,60}(?<!\s)", name):
         raise ValueError(
-            "It becomes a file name: use 1 to 60 characters, without slashes or braces, and do "
+            "It becomes a file name: use 1 to 60 characters, without / \\ { } < or >, and do "
             "not start with a dot, a dash or a space."
         )
     return name
 
 
 def _folder(value: Any) -> str:
-    if not re.fullmatch(r"[^{}]*[^{}/]/*", str(value)) or is_nothing(value):
-        raise ValueError("Give the path of a folder, without braces.")
+    if not re.fullmatch(r"[^{}<>]*[^{}<>/]/*", str(value)) or is_nothing(value):
+        raise ValueError("Give the path of a folder, without { } < or >.")
     return str(value).rstrip("/").removeprefix("./")
 
 

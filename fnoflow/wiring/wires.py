@@ -135,7 +135,7 @@ class Wires:
 
     def rademacher_settings(self) -> str:
         if self.study.rademacher is None:
-            raise InputError("rademacher is null in the config. Remove that line to estimate it.")
+            raise InputError("rademacher is off in this study. Give `rademacher: {}` to estimate it.")
         return canonical(self.study.rademacher.model_dump())
 
     def table_settings(self, table: str) -> str:

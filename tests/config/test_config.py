@@ -134,6 +134,7 @@ def test_infinity_in_any_spelling():
         ("experiments: {a: {fixed: {width: 1024, modes: 500}}}", "width is 1024. That makes"),
         ("experiments: {a: {grid: {modes: [1, 2]}, seeds: 20000}}", "40,000 runs"),
         ("experiments: {../a: {}}", "'../a'. It becomes a file name"),
+        ("experiments: {<b>: {}}", "'<b>'. It becomes a file name"),
         ("experiments: {a: {table: t}, b: {table: t}}", "a writes that table"),
         ("experiments: {a: {figure: rademacher}}", "That name is taken"),
         ("experiments: {}", "at least one experiment"),

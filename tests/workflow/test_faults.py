@@ -30,7 +30,7 @@ def test_a_killed_study_recovers_with_the_documented_command(study):
 
 
 def test_diverged_runs_are_counted_and_an_undefined_table_is_left_empty(study):
-    name = "=a&b_<i> $(x)"
+    name = "=a&amp;b_% '$(x)', é"
     entry = {"grid": {"learning_rate": [1e-3, 1e9]}, "fixed": {"kernel": "none"}}
     study.set("experiments", {name: entry | {"correlate": "scaling", "p": 2, "q": 2}})
     output = study.run()
@@ -41,7 +41,7 @@ def test_diverged_runs_are_counted_and_an_undefined_table_is_left_empty(study):
     assert pd.read_csv(folder / "runs.csv")["learning_rate"].tolist() == [1e-3]
     assert (folder / "table.csv").read_text() == "q,p=2\n2,\n"
     page = (study.results / "report.html").read_text()
-    assert "=a&amp;b_&lt;i&gt; $(x)" in page
+    assert "=a&amp;amp;b_%" in page
     assert name not in page
 
 
