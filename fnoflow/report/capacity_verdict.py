@@ -1,5 +1,7 @@
 """Does the capacity predict the gap, and does it tell more than the settings do?"""
 
+import math
+
 from fnoflow.report.section import Estimate, Section
 from fnoflow.report.tables import cell_name
 from fnoflow.report.wording import fixed, measure_name, p_value
@@ -17,23 +19,33 @@ def verdict(section: Section, alpha: float) -> str:
     lead = section.estimate("capacity", "best_pearson_minus_baseline")
     signed = fixed(section.estimate(lead.detail, "pearson").value)
     baseline = f"{measure_name(lead.detail)} alone (r = {signed})"
+    rival = ""
+    if lead.high < 0:
+        rival = f"{baseline} does better"
+    elif lead.low <= 0:
+        rival = f"{baseline} does as well, as far as these runs can tell"
+
     if best.low <= 0:
-        text = "These runs do not show that a larger capacity means a larger gap."
+        text = (
+            "These runs do not establish that a larger capacity means a larger gap: r is "
+            f"{best} at best, and that interval holds 0."
+        )
         if best.high < 0:
-            text = "The capacity points the wrong way: a larger capacity goes with a smaller gap."
-        return text + (f" And {baseline} predicts the gap better." if lead.high < 0 else "")
+            text = (
+                "The capacity points the wrong way: a larger capacity goes with a smaller gap "
+                f"(r = {fixed(best.value)} at best)."
+            )
+        return text + (f" As a predictor, {rival}." if rival else "")
 
     text = f"The capacity tracks the gap (r = {fixed(best.value)} at best)"
-    if lead.low > 0 and lead.note:
-        text += f", and does so better than the baselines that are known ({lead.note})."
-    elif lead.low > 0:
-        text += ", and does so better than every baseline."
-    elif lead.high < 0:
-        text += f", but {baseline} does better."
-    elif lead.has_interval:
-        text += f", but {baseline} does as well, as far as these runs can tell."
-    else:
+    if rival:
+        text += f", but {rival}."
+    elif not lead.has_interval:
         text += ", but it could not be compared with a baseline."
+    elif lead.note:
+        text += f", and does so better than the baselines that are known ({lead.note})."
+    else:
+        text += ", and does so better than every baseline."
     # The first test holds fixed the strongest common cause that the experiment has.
     for statistic, _, p in _tests(section)[:1]:
         holds = "still holds" if p <= alpha else "is not established"
@@ -82,12 +94,5 @@ def _tests(section: Section) -> list[tuple[str, Estimate, float]]:
         "within_decay": "weight_decay" in section.varied,
         "within_settings": bool(set(section.varied) - {"weight_decay"}),
     }
-    tests = []
-    for statistic in filter(applies.get, applies):
-        p_values = [
-            row.value for row in section.estimates("capacity", f"{statistic}_p") if row.defined
-        ]
-        cells = [row for row in section.estimates("capacity", statistic) if row.defined]
-        if p_values and cells:
-            tests.append((statistic, max(cells, key=lambda row: row.value), min(p_values)))
-    return tests
+    tests = [(name, *section.test("capacity", name)) for name in applies if applies[name]]
+    return [(name, within, p) for name, within, p in tests if within.defined and not math.isnan(p)]

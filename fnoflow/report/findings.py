@@ -54,8 +54,10 @@ def _table(section: Section) -> str:
     others = section.estimates(measure, f"{statistic}_minus_best")
     others = [row for row in others if row.has_interval and row.cell != section.best_cell]
     if others:
-        beaten = share(sum(row.high < 0 for row in others), len(others), "other cell")
-        text += f" That cell is clearly better than {beaten}."
+        beaten = sum(row.high < 0 for row in others)
+        if not beaten:
+            return f"{text} No other cell is clearly worse."
+        text += f" That cell is clearly better than {share(beaten, len(others), 'other cell')}."
     return text
 
 

@@ -81,9 +81,9 @@ def certificate_finding(experiment: Experiment) -> str:
         for _, row in finite[finite["run"] == best["run"]].iterrows()
     ]
     return (
-        f"For the best run ({best['run']}), {int(best['samples']):,} unseen samples certify that "
-        f"{listing(claims)}, {'each ' * (len(claims) > 1)}with {percent(best['confidence'])} "
-        "confidence."
+        f"For the run that is best on average ({best['run']}), {int(best['samples']):,} unseen "
+        f"samples certify that {listing(claims)}, {'each ' * (len(claims) > 1)}with "
+        f"{percent(best['confidence'])} confidence."
     )
 
 

@@ -98,23 +98,22 @@ def ranking(section: Section) -> list[Rank]:
     ranks = []
     for measure in section.experiment.measures["measure"].unique():
         best = section.estimate(measure, "best_pearson")
-        spearman, kendall, within, p, partial, granulated, mean, worst = (
+        spearman, kendall, partial, granulated, mean, worst = (
             section.estimate(measure, statistic, best.cell).value
             for statistic in (
                 "spearman",
                 "kendall",
-                "within_decay",
-                "within_decay_p",
                 "partial_spearman",
                 "granulated_kendall_mean",
                 "sign_error_mean",
                 "sign_error_worst",
             )
         )
+        within, p = section.test(measure, "within_decay")
         lead = section.estimate(measure, "best_pearson_minus_capacity")
         columns = [
             "" if measure == "capacity" else str(lead),
-            *map(fixed, (spearman, kendall, within)),
+            *map(fixed, (spearman, kendall, within.value)),
             p_value(p),
             *map(fixed, (partial, granulated)),
             MISSING if math.isnan(mean) else f"{fixed(mean)}, {fixed(worst)}",

@@ -1,5 +1,7 @@
 """Which settings, code and machines the runs came from."""
 
+import json
+
 import pandas as pd
 
 from fnoflow.formats.experiment import Experiment
@@ -39,7 +41,8 @@ def trainers(experiments: list[Experiment], current_code: str) -> Listing:
     for (code, device, versions), runs in _trained(experiments).groupby(columns, dropna=False):
         age = "current" if code == current_code else "not the current code"
         seconds = f"{runs['seconds'].sum():,.0f}"
-        rows.append([f"{code} ({age})", str(device), str(versions), f"{len(runs):,}", seconds])
+        libraries = ", ".join(" ".join(pair) for pair in json.loads(versions).items())
+        rows.append([f"{code} ({age})", str(device), libraries, f"{len(runs):,}", seconds])
     return Listing(["training code", "device", "versions", "runs", "seconds"], rows, labels=3)
 
 

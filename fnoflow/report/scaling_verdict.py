@@ -4,6 +4,7 @@ The divisor itself depends on k_max, so a high r can come with no help from the 
 training. And r cannot tell one rising power of k_max from another: only the fitted exponent can.
 """
 
+import math
 from collections import Counter
 
 from fnoflow.report.section import Section
@@ -24,9 +25,7 @@ def verdict(section: Section, alpha: float) -> str:
         return f"No verdict: the correlation has no interval ({note or 'too few runs'})."
     rising, falling = sum(row.low > 0 for row in cells), sum(row.high < 0 for row in cells)
     if not rising:
-        text = (
-            "These runs do not show that the gap over the spectral norms rises with k_max^(D/p*)."
-        )
+        text = "These runs do not establish that the gap over the norms rises with k_max^(D/p*)."
         if falling:
             text += f" It falls in {share(falling, len(cells), 'cell')}."
         return f"{text} {_exponents(section)}".strip()
@@ -80,6 +79,8 @@ def _exponents(section: Section) -> str:
             outcomes["is below"] += 1
         elif fitted.low > predicted.value:
             outcomes["is above"] += 1
+        elif math.isinf(fitted.high - fitted.low):
+            outcomes["is too uncertain to compare with"] += 1
         else:
             outcomes["cannot be told from"] += 1
     if not outcomes:

@@ -107,6 +107,12 @@ class Section:
         rows = self.estimates(measure, statistic, gap)
         return next((row for row in rows if cell is None or row.cell == cell), Estimate())
 
+    def test(self, measure: str, statistic: str) -> tuple[Estimate, float]:
+        """The cell in which a permutation test's statistic is highest, and its p-value."""
+        cells = [row for row in self.estimates(measure, statistic) if row.defined]
+        best = max(cells, key=lambda row: row.value, default=Estimate())
+        return best, self.estimate(measure, f"{statistic}_p", best.cell).value
+
     @cached_property
     def _estimates(self) -> dict[tuple[str, ...], list[Estimate]]:
         table = self.statistics

@@ -3,10 +3,10 @@
 import math
 from dataclasses import replace
 
-import made_up
 import pandas as pd
 import pytest
 
+import made_up
 from fnoflow.report.findings import finding
 from fnoflow.report.section import Section
 from fnoflow.stats.correlation import correlations, points
@@ -54,7 +54,7 @@ def test_a_negative_correlation_is_not_called_a_success():
 
 def test_noise_is_not_called_an_effect():
     result = found(made_up.experiment(effect=0, confound=0, **SMALL))
-    assert result.verdict.startswith("These runs do not show")
+    assert result.verdict.startswith("These runs do not establish")
 
 
 def test_a_sweep_is_not_said_to_beat_baselines_that_it_lacks():
@@ -77,7 +77,7 @@ def test_few_runs_give_no_verdict(runs, reason):
     [
         (1, ["in all 2 cells", "untrained", "cannot be told from the predicted D/p* in all 2"]),
         (2, ["is above the predicted D/p* in all 2 cells"]),
-        (-1, ["do not show", "falls in all 2 cells", "is below the predicted D/p* in all 2"]),
+        (-1, ["do not establish", "falls in all 2 cells", "is below the predicted D/p* in all 2"]),
     ],
 )
 def test_scaling_verdict_follows_the_true_exponent(exponent, phrases):
@@ -91,8 +91,9 @@ def test_scaling_verdict_follows_the_true_exponent(exponent, phrases):
         ((0.9, 0.8, 0.95), (0.1, -0.01, 0.2), "does as well"),
         ((0.9, 0.8, 0.95), (-0.1, -0.2, 0.01), "does as well"),
         ((0.9, 0.8, 0.95), (NAN, NAN, NAN), "could not be compared"),
-        ((0.7, -0.01, 0.9), (0.6, 0.1, 0.9), "do not show"),
-        ((0.1, -0.2, 0.4), (-0.8, -1, -0.5), "predicts the gap better"),
+        ((0.7, -0.01, 0.9), (0.6, 0.1, 0.9), "do not establish"),
+        ((0.1, -0.2, 0.4), (-0.8, -1, -0.5), "does better"),
+        ((0.87, -0.05, 0.99), (0.1, -0.5, 0.6), "does as well"),
     ],
 )
 def test_verdict_follows_the_interval_not_the_coefficient(best, lead, phrase):
@@ -121,6 +122,15 @@ def test_a_high_scaling_table_counts_only_if_it_beats_its_controls(shuffled, tra
         ("scaling", "table_minus_initial_norms"): (0.2, trained, 0.3),
     }
     assert phrase in given(made_up.scaling(p=(2.0,), q=(2.0,)), rows).verdict
+
+
+def test_an_exponent_without_limits_is_not_said_to_agree_with_the_theory():
+    rows = {
+        ("scaling", "table"): (0.2, -0.5, 0.7),
+        ("scaling", "exponent"): (0.2, -math.inf, math.inf),
+        ("scaling", "predicted_exponent"): (0.5, NAN, NAN),
+    }
+    assert "too uncertain" in given(made_up.scaling(p=(2.0,), q=(2.0,)), rows).verdict
 
 
 def test_a_clean_study_has_no_cautions_and_a_troubled_one_has_each():

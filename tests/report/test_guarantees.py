@@ -1,9 +1,9 @@
 import math
 from dataclasses import replace
 
-import made_up
 import pandas as pd
 
+import made_up
 from fnoflow.measures import certificates
 from fnoflow.report import guarantees
 

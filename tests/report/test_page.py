@@ -3,13 +3,13 @@ import math
 from dataclasses import replace
 from html.parser import HTMLParser
 
-import made_up
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 import yaml
 
+import made_up
 from fnoflow.formats.experiment import read_experiment, write_experiment
 from fnoflow.formats.tables import read_table, write_table
 from fnoflow.measures import bounds, catalogue, certificates
@@ -80,7 +80,7 @@ def full(tmp_path_factory):
     codes = ["new"] * 9 + ["old"] * 3
     experiment = replace(
         base,
-        runs=base.runs.assign(code=codes, device=HOSTILE, versions="torch 2", seconds=2.0),
+        runs=base.runs.assign(code=codes, device=HOSTILE, versions='{"torch":"2"}', seconds=2.0),
         diverged=pd.DataFrame({"run": ["lost"], "modes": 8, "reason": HOSTILE}),
         bounds=ids.assign(bound="corollary2", p=1.2, q=1.2, log10_value=9.0, log10_trivial=1.0),
         certificates=ids.merge(pd.DataFrame(certificates.evaluate([0.2] * 99)), how="cross"),
@@ -137,6 +137,8 @@ def test_the_page_says_what_diverged_what_is_vacuous_and_which_code_trained(full
     assert bounds.describe("corollary2").assumptions in text["bounds"]
     assert "(new) trained 3 of 12 runs: old" in text["top"]
     assert "numpy 2.3.4" in text["settings"]
+    assert "old (not the current code)" in text["settings"]
+    assert "torch 2" in text["settings"]
 
 
 def test_the_settings_read_back_exactly(full):
