@@ -141,7 +141,7 @@ def gaps(section: Section) -> Listing:
 
 
 def _cell(cell: Cell | None) -> str:
-    return ", ".join(map(exponent, cell or ()))
+    return ",\N{NO-BREAK SPACE}".join(map(exponent, cell or ()))
 
 
 def _heat(title: str, table: pd.DataFrame) -> Heat:

@@ -61,5 +61,7 @@ def code_warning(experiments: list[Experiment], current_code: str) -> str:
 def _trained(experiments: list[Experiment]) -> pd.DataFrame:
     """Each run that was trained here, once, though experiments may share it."""
     columns = ["run", "code", "device", "versions", "seconds"]
-    runs = pd.concat([one.runs.reindex(columns=columns).astype(object) for one in experiments])
+    # A sweep has no samples, and may have columns of the user's own with these names.
+    tables = [one.runs if one.samples else one.runs[:0] for one in experiments]
+    runs = pd.concat([table.reindex(columns=columns).astype(object) for table in tables])
     return runs.dropna(subset="code").drop_duplicates("run")

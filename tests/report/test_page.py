@@ -157,7 +157,8 @@ def test_measures_are_ranked_by_their_best_cell_and_baselines_by_either_sign(ful
 
 
 def test_a_sweep_gets_a_plot_and_nothing_of_training_or_the_paper():
-    shown = page(section(made_up.sweep(**SMALL)))
+    sweep = made_up.sweep(**SMALL)
+    shown = page(section(replace(sweep, runs=sweep.runs.assign(code="mine", versions="v2"))))
     assert shown.attribute("id") == ["found", "tables", "figures", "ranking", "gaps", "settings"]
     assert len(shown.attribute("src")) == 1
     text = " ".join(text for name, text in shown.text.items() if name != "ranking")
