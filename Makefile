@@ -15,7 +15,7 @@ test: $(INSTALLED)
 # Needs root, and Debian or Ubuntu.
 test-slurm: $(INSTALLED)
 	tests/cluster/fetch-slurm .cache/slurm
-	unshare --net $(BIN)/pytest -m slurm tests/cluster
+	unshare --net --uts $(BIN)/pytest -m slurm tests/cluster
 
 test-install: $(INSTALLED)
 	$(BIN)/pytest -m install tests/install

@@ -63,11 +63,16 @@ class Cluster:
 
 @pytest.fixture(scope="module")
 def cluster():
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run this by `make test-slurm`"
+    for space in ("net", "uts"):
+        ours, parents = (os.readlink(f"/proc/{who}/ns/{space}") for who in ("self", os.getppid()))
+        assert ours != parents, "this needs namespaces of its own: run `make test-slurm`"
+    socket.sethostname("localhost")
     with ExitStack() as stack:
         state = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         cluster = Cluster(_configure(state))
         cluster.run("ip", "link", "set", "lo", "up")
+        # With no address but 127.0.0.1, glibc takes IPv4 as absent and resolves no name.
+        cluster.run("ip", "address", "add", "127.0.0.2/8", "dev", "lo")
 
         def start(*command):
             daemon = subprocess.Popen(command, env=cluster.environment)
@@ -79,7 +84,7 @@ def cluster():
         wait_until((state / "munge.socket").exists)
         start("slurmctld", "-D")
         start("slurmd", "-D", "-N", "localhost", "-d", UNPACKED / "usr/sbin/slurmstepd")
-        wait_until(lambda: "idle" in cluster.run("sinfo", check=False))
+        wait_until(lambda: "idle" in cluster.run("sinfo", check=False), seconds=30)
         yield cluster
         cluster.run("scancel", "--user=root")
         wait_until(lambda: not cluster.run("squeue", "--noheader"))
