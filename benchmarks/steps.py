@@ -50,8 +50,8 @@ def _ask_resident(method: Callable) -> Any:
 def start(name: str, shape: Shape, device: torch.device, stack: ExitStack) -> Callable:
     """A function that calls one of `Contender`'s methods on a new contender.
 
-    On a CPU each has a process, as it would in use: what one frees changes how much of the others'
-    memory malloc keeps, and that can halve their time.
+    On a CPU each has a process to itself: what one frees changes how much of the others' memory
+    malloc keeps, and that can halve their time.
     """
     if device.type == "cuda":
         contender = Contender(name, shape, device)

@@ -18,20 +18,21 @@ REAL_POINTS = [(0, 1), (1, 0), (1, 1), (-1, 1), (1, 0.5), (-1, 0.5), (0.5, 1), (
 CUDA_ROWS = 256  # per piece of a split sum
 
 
-def sum_over_rows(left: Tensor, right: Tensor, out: Tensor) -> None:
-    """out (..., o, i) = left (..., row, o)' right (..., row, i), where the rows are very many.
+def pieces_of(matrix: Tensor) -> int:
+    """cuBLAS gives a small output to few of the card's processors, so there a long sum is split."""
+    rows = matrix.shape[-2]
+    return math.gcd(rows, 2 ** (rows // CUDA_ROWS).bit_length()) if matrix.is_cuda else 1
 
-    cuBLAS gives such a small output to very few processors, so on a GPU the sum is split.
-    """
-    rows = left.shape[-2]
-    pieces = math.gcd(rows, 2 ** (rows // CUDA_ROWS).bit_length()) if left.is_cuda else 1
-    if 1 < right.shape[-1] < left.shape[-1] and not left.is_cuda:
-        out.copy_((right.mT @ left).mT)  # MKL is 15 times slower with the narrow factor second
-    elif pieces == 1:
-        torch.matmul(left.mT, right, out=out)
-    else:
+
+def sum_over_rows(left: Tensor, right: Tensor, out: Tensor) -> None:
+    """out (..., o, i) = left (..., row, o)' right (..., row, i), where the rows are very many."""
+    if (pieces := pieces_of(left)) > 1:
         left, right = (x.unflatten(-2, (pieces, -1)) for x in (left, right))
         torch.sum(left.mT @ right, -3, out=out)
+    elif 1 < right.shape[-1] < left.shape[-1]:
+        out.copy_((right.mT @ left).mT)  # MKL is 15 times slower with the narrow factor second
+    else:
+        torch.matmul(left.mT, right, out=out)
 
 
 class Local:
@@ -111,7 +112,8 @@ def toom_cook(size: int, block: int) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
     Correlation is the transpose of multiplying two polynomials, which is done by evaluating both
     (G and A), multiplying the values, and interpolating (B'). A pair of conjugate points on the
-    unit circle takes three real products: 3 p q = 4 sum Re(p w) Re(q w) / w^2 over w^6 = 1, w ~ -w.
+    unit circle takes three real products: 3 p q = 4 sum Re(p w) Re(q w) / w^2, summed over
+    w = 1, exp(i pi / 3) and exp(2 i pi / 3).
     """
     span = block + size - 1
     pairs = (span - len(REAL_POINTS)) // 2
@@ -157,12 +159,8 @@ class Blocked(Local):
 
         rows, batch, across = math.prod(rest), shape[-1], taps // size
         side = across // 2 * batch
-        # A spare block keeps the products' planes from all falling on the same cache lines.
         self.v_hat, self.z_hat = (
-            weights.new_zeros(products, blocks + (not weights.is_cuda), rows + 2 * side, n)[
-                :, :blocks
-            ]
-            for n in (channels, width)
+            weights.new_zeros(products, blocks, rows + 2 * side, n) for n in (channels, width)
         )
         self.v_sides = _Margins(self.v_hat, 2, side, rows, circular)
         self.z_sides = _Margins(self.z_hat, 2, side, rows, False)

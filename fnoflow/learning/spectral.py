@@ -16,14 +16,14 @@ from torch import Tensor
 from fnoflow.learning.model import kept_frequencies
 
 # Up to here one product is as fast as two stages, whose thin products run at half the rate.
-ONE_STAGE_MODES = 18
+ONE_STAGE_MODES = 20
 
 
 def choose_radix(grid: tuple[int, ...], modes: tuple[int, ...], cuda: bool) -> int:
     """The length of the first stage. In 2-D the stages are the axes; 1 means a single stage."""
     if len(grid) == 2:
         return grid[0]
-    if modes[0] <= ONE_STAGE_MODES * (4 if cuda else 1):
+    if modes[0] <= ONE_STAGE_MODES * (4 if cuda else 1):  # a GPU pays more for extra launches
         return 1
     divisors = [r for r in range(2, 129) if grid[0] % r == 0]
     return min(divisors, key=lambda r: r + 2 * modes[0] / r, default=1)
