@@ -2,7 +2,6 @@
 # GPU nodes, set CONDA_OVERRIDE_CUDA to their CUDA version.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python >=3.11
   - h5py >=3.11
