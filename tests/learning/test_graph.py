@@ -23,7 +23,7 @@ MODELS = [
 
 
 class Recording(TorchDispatchMode):
-    """As a CUDA graph does, replays the operators on the same memory and the same Python numbers."""
+    """Like a CUDA graph, replays the operators on the same memory and Python numbers."""
 
     def __init__(self):
         super().__init__()
