@@ -37,7 +37,7 @@ training: # all ours
 machine: # changing these never reruns anything
   device: auto # CUDA where there is one; or cpu, cuda, cuda:N
   threads: 1
-  cuda_graph: true
+  cuda_graph: false
 
 analysis: # changing these never retrains
   measures: all # or a list of the names in docs/measures.md

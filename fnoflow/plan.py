@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,18 @@ from fnoflow.config.section import wrong
 from fnoflow.config.study import Experiment, FileData, Study
 from fnoflow.errors import InputError
 from fnoflow.formats.digests import file_digest
+from fnoflow.formats.experiment import RESULTS
 from fnoflow.formats.settings import Architecture, Training, identifier, run_id
 from fnoflow.importers.sweep import Entry, read_sweep
+from fnoflow.stats.limits import MOST_DRAWN_RUNS
 
 MAX_WEIGHTS = 2**28  # real numbers in the spectral weights and kernels
 MAX_ACTIVATIONS = 2**30  # batch size x points x width x depth
+# A sweep's columns whose names we use for ids and results. They are kept, but are not settings.
+_RENAMED = {
+    key: f"own_{key}"
+    for key in (*RESULTS, "run", "name", "bins", "left_out", "reason", "code", "seconds")
+}
 
 
 @dataclass(frozen=True)
@@ -95,6 +102,10 @@ def plan_study(study: Study) -> dict[str, Planned]:
             planned[experiment.name] = _plan_runs(experiment, source)
         except InputError as error:
             raise InputError(f"experiments.{experiment.name}: {error}") from None
+    most = MOST_DRAWN_RUNS // max(len(entry.ids) for entry in planned.values())
+    for key in ("resamples", "permutations"):
+        if (draws := getattr(study.analysis, key)) > most:
+            raise wrong(f"analysis.{key}", draws, f"With this many runs, give at most {most:,}.")
     return planned
 
 
@@ -146,7 +157,7 @@ def _count(experiment: Experiment) -> int:
 
 def _variations(experiment: Experiment) -> Iterator[dict[str, Any]]:
     """A drawn value depends on the run's seed and the key alone, so more runs keep the old ones."""
-    first, choices = experiment.base["seed"], experiment.choices
+    first, choices = experiment.base["seed"], dict(sorted(experiment.choices.items()))
     if experiment.entry.runs:
         for seed in range(first, first + experiment.entry.runs):
             picks = {key: int(identifier([seed, key]), 16) for key in choices}
@@ -173,18 +184,29 @@ def _plan_runs(experiment: Experiment, source: Source) -> Planned:
 
 
 def _plan_sweep(experiment: Experiment, cache: Path) -> Planned:
-    entries = read_sweep(str(experiment.entry.checkpoints))
+    entries = [
+        replace(entry, settings={_RENAMED.get(k, k): v for k, v in sorted(entry.settings.items())})
+        for entry in read_sweep(str(experiment.entry.checkpoints))
+    ]
     models: dict[str, Checkpoint] = {}
     for entry in entries:
         digest = file_digest(entry.path, cache)
         model = Checkpoint(identifier({"checkpoint": digest}), digest, entry)
         if (first := models.setdefault(model.id, model)) is not model:
             raise InputError(f"{first.entry.name} and {entry.name} are the same model. Keep one.")
-    keys = [key for key in entries[0].settings if key != "seed"]
-    # A column with a new value in most rows is a remark or a result, not a setting.
-    levels = {key: len({entry.settings[key] for entry in entries}) for key in keys}
-    varied = [key for key in keys if 1 < levels[key] <= len(entries) / 2]
+    varied = [
+        key
+        for key in entries[0].settings
+        if key not in ("seed", *_RENAMED.values())
+        and _is_varied([entry.settings[key] for entry in entries])
+    ]
     return Planned(experiment, [], list(models.values()), varied)
+
+
+def _is_varied(column: list[Any]) -> bool:
+    """Text that is new in most rows is a remark, not a setting."""
+    remark = any(isinstance(value, str) for value in column) and 2 * len(set(column)) > len(column)
+    return len(set(column)) > 1 and not remark
 
 
 def run_settings(run: Run) -> dict[str, Any]:

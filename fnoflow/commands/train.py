@@ -57,10 +57,20 @@ def command(
     machine = Machine(settings["device"], threads)
     with _progress(epochs) as progress:
         outcome = train_to(
-            paths, dataset, run.architecture, run.training, machine, record, progress
+            paths,
+            dataset,
+            run.architecture,
+            run.training,
+            machine,
+            record,
+            progress,
+            store_diverged=False,
         )
     if outcome.diverged:
-        raise InputError(f"Training diverged: {outcome.diverged}. Try a lower --learning-rate.")
+        raise InputError(
+            f"Training diverged: {outcome.diverged}. Nothing was written. "
+            "Try a lower --learning-rate."
+        )
     losses = {s: outcome.errors.of(s, "squared").mean() for s, count in counts.items() if count}
     if "test" in losses:
         losses["gap"] = losses["test"] - losses["train"]

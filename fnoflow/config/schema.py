@@ -10,6 +10,7 @@ from fnoflow.config.values import (
     Device,
     Exponent,
     Exponents,
+    File,
     Folder,
     KernelSize,
     Lower,
@@ -62,7 +63,7 @@ class Training(Section):
 class Machine(Section):
     device: Device = "auto"
     threads: Annotated[int, whole(1, 1024)] = 1
-    cuda_graph: bool = True
+    cuda_graph: bool = False
 
 
 class Analysis(Section):
@@ -94,7 +95,7 @@ class Experiment(Section):
     runs: Annotated[int, whole(1, MAX_RUNS)] | None = None
     grid: dict[Any, Any] | None = None
     seeds: Annotated[int, whole(1, MAX_RUNS)] | None = None
-    checkpoints: str | None = None
+    checkpoints: File | None = None
     fixed: dict[Any, Any] | None = None
     data: dict[Any, Any] | None = None
     correlate: Annotated[Literal["capacity", "scaling"], Lower] = "capacity"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,7 @@ def read_data(given: Any, where: str) -> schema.BurgersData | FileData:
     given = mapping(given, where)
     if "file" in given:
         check_keys(given, ["file", *(field.name for field in fields(Selection))], where)
-        file = str(given.pop("file"))
+        file = expanduser(str(given.pop("file")))
         try:
             return FileData(file, Selection(**{k: _typed(k, v) for k, v in given.items()}))
         except InputError as error:
@@ -100,16 +101,19 @@ def refuse_repeated_keys(files: Iterable[str | Path]) -> None:
                 lines: dict[str, int] = {}
                 for key, value in node.value:
                     line = key.start_mark.line + 1
-                    if (first := lines.setdefault(str(key.value), line)) != line:
+                    if first := lines.get(str(key.value)):
                         raise InputError(
                             f"{file} has the key {key.value} on lines {first} and {line}. "
                             "Merge the two."
                         )
+                    lines[str(key.value)] = line
                     waiting.append(value)
 
 
 def _typed(key: str, value: Any) -> Any:
-    """`--config` gives an import's numbers and switches as text."""
+    """An import's option as meant: `--config` gives numbers and switches as text."""
+    if key == "test_file" and value is not None:
+        return expanduser(str(value))
     if key == "drop_endpoint":
         return {"true": True, "false": False}.get(str(value).lower(), value)
     if key in ("subsample", "samples", "train", "test", "holdout") and number(value) >= 0:
@@ -139,7 +143,9 @@ def _read_experiment(name: Any, given: Any, top: schema.Top) -> Experiment:
         raise wrong("The name of an experiment", name, str(error)) from None
     given = mapping(given, where)
     if not given.keys() & {"draw", "grid", "checkpoints"}:
-        given = (_bundled_experiments().get(name) or {}) | given
+        papers = _bundled_experiments().get(name) or {}
+        fixed = papers.get("fixed", {}) | mapping(given.get("fixed"), join(where, "fixed"))
+        given = papers | given | ({"fixed": fixed} if fixed else {})
     entry = schema.Experiment.read(given, where)
     _check_design(entry, where)
 

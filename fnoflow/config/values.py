@@ -5,6 +5,7 @@ YAML leaves `1e-3` and `inf` as text, and `--config` leaves everything as text.
 
 import math
 import re
+from os.path import expanduser
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainValidator
@@ -94,10 +95,14 @@ def file_name(value: Any) -> str:
     return name
 
 
+def _stem(value: Any) -> str:
+    return file_name(re.sub(r"(?i)\.(csv|tex|png|pdf)$", "", str(value)))
+
+
 def _folder(value: Any) -> str:
     if not re.fullmatch(r"[^{}<>]*[^{}<>/]/*", str(value)) or is_nothing(value):
         raise ValueError("Give the path of a folder, without { } < or >.")
-    return str(value).rstrip("/").removeprefix("./")
+    return expanduser(str(value)).rstrip("/").removeprefix("./")
 
 
 def _device(value: Any) -> str:
@@ -113,6 +118,7 @@ KernelSize = Annotated[Kernel, BeforeValidator(_kernel)]
 Modes = Annotated[tuple[int, ...], BeforeValidator(_modes)]
 Exponents = Annotated[list[float], BeforeValidator(_exponents)]
 Exponent = Annotated[float, real(1, math.inf)]
-Name = Annotated[str, PlainValidator(file_name)]
+Name = Annotated[str, PlainValidator(_stem)]
+File = Annotated[str, PlainValidator(lambda value: expanduser(str(value)))]
 Folder = Annotated[str, PlainValidator(_folder)]
 Device = Annotated[str, PlainValidator(_device)]

@@ -13,12 +13,12 @@ from fnoflow.formats.netcdf import open_netcdf, write_netcdf
 from fnoflow.formats.tables import read_table, write_table
 
 _SETTINGS = ("modes", "kernel", "depth", "width", "points", "epochs", "weight_decay", "seed")
-_RESULTS = ("train_loss", "test_loss", "gap", "gap_standard_error", "test_relative_error")
+RESULTS = ("train_loss", "test_loss", "gap", "gap_standard_error", "test_relative_error")
 _MORE = ("bins", "activation", "padding", "batch_size", "learning_rate", "loss", "tf32")
 _ORIGIN = ("dataset", "seconds", "device", "code", "versions")
 # Each table's leading columns. A sweep's own columns follow them.
 COLUMNS = {
-    "runs": ("run", *_SETTINGS, *_RESULTS, *_MORE, *_ORIGIN),
+    "runs": ("run", *_SETTINGS, *RESULTS, *_MORE, *_ORIGIN),
     "diverged": ("run", *_SETTINGS, "reason", *_MORE, *_ORIGIN),
     "gaps": ("run", "split", "loss", "train_loss", "split_loss", "gap", "standard_error"),
     "measures": ("run", "measure", "p", "q", "value"),

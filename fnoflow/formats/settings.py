@@ -66,7 +66,7 @@ class Training:
 class Machine:
     device: str = "auto"  # auto, cpu, cuda or cuda:N
     threads: int = 1
-    cuda_graph: bool = True
+    cuda_graph: bool = False
 
 
 def canonical(settings: Any) -> str:

@@ -1,11 +1,9 @@
 """A model on a data set: its errors, its gaps, and certificates from the samples it never saw."""
 
-import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import SPLITS, Dataset
@@ -14,6 +12,7 @@ from fnoflow.formats.weights import Weights
 from fnoflow.importers import neuraloperator, neuraloperator_run
 from fnoflow.learning import evaluate
 from fnoflow.measures import certificates
+from fnoflow.stats.gaps import gaps
 
 
 def errors_of(model: Path, weights: Weights, data: Dataset, *, batch_size: int = 20) -> Errors:
@@ -51,17 +50,8 @@ def scores(errors: Errors) -> dict[str, list[dict[str, Any]]]:
             for split in present
         ],
         "gaps": [
-            {
-                "split": split,
-                "loss": loss,
-                "gap": mean[split, loss] - mean["train", loss],
-                "standard_error": math.hypot(
-                    *(_standard_error(losses[part, loss]) for part in (split, "train"))
-                ),
-            }
-            for split in unseen
-            for loss in LOSSES
-            if "train" in present
+            {key: row[key] for key in ("split", "loss", "gap", "standard_error")}
+            for row in (gaps(errors) if "train" in present else [])
         ],
         "certificates": [
             {"split": split, **row}
@@ -69,27 +59,3 @@ def scores(errors: Errors) -> dict[str, list[dict[str, Any]]]:
             for row in certificates.evaluate(losses[split, "relative"])
         ],
     }
-
-
-def _standard_error(losses: NDArray[np.float64]) -> float:
-    if len(losses) < 2 or not np.isfinite(losses).all():
-        return math.nan
-    return float(losses.std(ddof=1)) / math.sqrt(len(losses))
-
-
-def caveats(weights: Weights, data: Dataset) -> list[str]:
-    notes = [
-        "A certificate needs samples that the model never saw: independent draws that played no "
-        "part in training, stopping, normalising or choosing it. The file cannot show that.",
-        "A gap means something only if the data's train split is what the model was trained on.",
-    ]
-    if weights.grid and weights.grid != data.grid:
-        notes.append(f"The model was trained on a grid of {weights.grid}; this is {data.grid}.")
-    if weights.source == neuraloperator.CURRENT:
-        notes.append(
-            "The data went in as it is. neuraloperator's normalizers are not in a checkpoint: "
-            "if training used one, give data that is normalised in the same way."
-        )
-        if len(data.grid) == 2 and data.grid[0] % 2:
-            notes.append("neuraloperator 2.0.0's spectral layer is faulty on odd 2-D grids.")
-    return notes

@@ -103,7 +103,8 @@ def _kernel(layer: Layer) -> list[int] | str:
 
 def _notes(weights: Weights) -> list[str]:
     if bounds.applies(weights):
-        return []
+        diverged = weights.notes.get("diverged")
+        return [f"This model diverged in training: {diverged}."] if diverged else []
     notes = [weights.notes[key] for key in ("entry", "layout", "modes") if key in weights.notes]
     if not weights.source.startswith("fnoflow"):
         notes.append("The input channels include any coordinates that the model appends.")

@@ -15,6 +15,7 @@ from fnoflow.stats.changes import Change, changes_of, granulated, sign_errors
 from fnoflow.stats.correlation import Array, standardised, why_undefined
 from fnoflow.stats.groups import Indices, groups_of, shuffles
 from fnoflow.stats.intervals import FEWEST_RESAMPLED, NO_INTERVAL, Estimate
+from fnoflow.stats.limits import MOST_DRAWN_RUNS
 from fnoflow.stats.noise import noise
 from fnoflow.stats.ranking import minus_best, ranking, trend
 from fnoflow.stats.scaling import scaling
@@ -35,7 +36,6 @@ COLUMNS = {
 }
 COEFFICIENTS = ("pearson", "spearman", "kendall")
 FEWEST_DRAWS = 20
-MOST_DRAWN_RUNS = 50_000_000  # runs x draws, held in several arrays at once
 
 
 @dataclass(frozen=True)

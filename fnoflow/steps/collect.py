@@ -78,10 +78,8 @@ def _trained(run: Run, outcome: Outcome) -> Row:
 
 
 def _imported(model: Checkpoint, found: Row) -> Row:
-    """The user's own columns stand, since the experiment varies them; but never our keys."""
-    given = model.entry.settings
-    ours = {key: found[key] for key in ("run", "bins", "left_out")}
-    return found | given | ours | {"name": model.entry.name}
+    """A setting that the user lists stands over what the tensors show."""
+    return found | model.entry.settings | {"name": model.entry.name}
 
 
 def _details(outcome: Outcome, settings: dict[str, Any], models: int) -> dict[str, list[Row]]:

@@ -50,7 +50,8 @@ def _trained(job: Job, weights: Weights) -> tuple[Subject, str]:
 def _imported(job: Job, weights: Weights) -> tuple[Subject, str]:
     given = {key: job.settings[key] for key in ("weight_decay", "train_loss")}
     finite = all(np.isfinite(array).all() for _, array in weights.tensors())
-    return Subject(weights, **given), "" if finite else "its weights are not finite"
+    diverged = weights.notes.get("diverged") or ("" if finite else "its weights are not finite")
+    return Subject(weights, **given), diverged
 
 
 def _shape(weights: Weights) -> dict[str, Any]:

@@ -27,6 +27,8 @@ def train_to(
     machine: Machine,
     record: dict[str, str],
     progress: Callable[[int, float], None],
+    *,
+    store_diverged: bool,
 ) -> Outcome:
     """Write the model, the initial weights and the outcome to `paths`, resuming if possible."""
     model, initial, outcome = paths
@@ -37,10 +39,11 @@ def train_to(
         data, architecture, training, machine, checkpoint=checkpoint, key=key, progress=progress
     )
     record["device"] = trained.device
-    notes = record | {"diverged": trained.outcome.diverged}
-    write_weights(replace(trained.initial, notes=record), initial)
-    write_outcome(replace(trained.outcome, notes=record), outcome)
-    write_weights(replace(trained.weights, notes=notes), model)
+    if store_diverged or not trained.outcome.diverged:
+        notes = record | {"diverged": trained.outcome.diverged}
+        write_weights(replace(trained.initial, notes=record), initial)
+        write_outcome(replace(trained.outcome, notes=record), outcome)
+        write_weights(replace(trained.weights, notes=notes), model)
     checkpoint.unlink(missing_ok=True)
     return trained.outcome
 
@@ -65,7 +68,16 @@ def main(job: Job) -> None:
             machine = replace(machine, device=f"cuda:{card}")
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", "unset")
         log.info("%s, CUDA_VISIBLE_DEVICES=%s", machine, visible)
-        outcome = train_to(job.outputs, data, architecture, training, machine, job.record, progress)
+        outcome = train_to(
+            job.outputs,
+            data,
+            architecture,
+            training,
+            machine,
+            job.record,
+            progress,
+            store_diverged=True,
+        )
     if outcome.diverged:
         log.warning("Run %s diverged, and is left out: %s", folder.name, outcome.diverged)
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from fnoflow.config.schema import BurgersData
+from fnoflow.config.schema import Analysis, BurgersData
 from fnoflow.config.section import wrong
 from fnoflow.plan import Planned
 
@@ -48,10 +48,29 @@ def outputs_of(plan: dict[str, Planned]) -> dict[str, Outputs]:
     return found
 
 
-def size_notice(experiments: list[Planned]) -> str:
-    """How Burgers experiments differ from the size that the paper states; empty if they don't."""
+def notice(experiments: list[Planned], analysis: Analysis) -> str:
+    """How Burgers experiments differ from what the paper states; empty if they don't."""
+    burgers = list(filter(_is_burgers, experiments))
+    parts = {"size": _sizes(burgers), "problem": _problems(burgers), "gap": []}
+    if burgers and (analysis.split, analysis.loss) != ("test", "squared"):
+        parts["gap"] = [f"{analysis.loss} error on the {analysis.split} samples"]
+    return " ".join(f"Not the paper's {k}: {', '.join(v)}." for k, v in parts.items() if v)
+
+
+def _problems(experiments: list[Planned]) -> list[str]:
+    paper = BurgersData()
+    differences = [
+        f"{key.replace('_', ' ')} {value:g}"
+        for planned in experiments
+        for key in ("viscosity", "time", "correlation_length")
+        if (value := getattr(planned.experiment.data, key)) != getattr(paper, key)
+    ]
+    return list(dict.fromkeys(differences))
+
+
+def _sizes(experiments: list[Planned]) -> list[str]:
     differences: dict[str, None] = {}
-    for planned in filter(_is_burgers, experiments):
+    for planned in experiments:
         entry, data = planned.experiment.entry, planned.runs[0].data
         widths = {run.architecture.width for run in planned.runs}
         least = _PAPER_RUNS.get(entry.table or "") or _PAPER_RUNS.get(entry.figure or "", 0)
@@ -63,7 +82,7 @@ def size_notice(experiments: list[Planned]) -> str:
             "fewer runs": len(planned.runs) < least,
         }
         differences |= {text: None for text, differs in checks.items() if differs}
-    return f"Not the paper's size: {', '.join(differences)}." if differences else ""
+    return list(differences)
 
 
 def _is_burgers(planned: Planned) -> bool:

@@ -13,7 +13,7 @@ from fnoflow.fingerprint import fingerprint
 from fnoflow.formats.experiment import FILES
 from fnoflow.formats.settings import canonical
 from fnoflow.plan import Run, plan_study, run_settings
-from fnoflow.wiring.outputs import outputs_of, size_notice
+from fnoflow.wiring.outputs import notice, outputs_of
 
 RUN_FILES = ("model", "initial", "outcome")
 _SCALING_MEASURES = ("spectral_product", "initial_spectral_product", "outer_product")
@@ -36,7 +36,7 @@ class Wires:
         self.results = self.study.results
         self.plan = plan_study(self.study)
         self.outputs = outputs_of(self.plan)
-        self.notice = size_notice(list(self.plan.values()))
+        self.notice = self._notice(self.plan)
         self.runs = {run.id: run for planned in self.plan.values() for run in planned.runs}
         self.sources = {run.data.id: run.data for run in self.runs.values()}
         self.checkpoints = {
@@ -49,6 +49,9 @@ class Wires:
         self.figures: dict[str, list[str]] = {}
         for name, outputs in self.outputs.items():
             self.figures.setdefault(outputs.figure, []).append(name)
+
+    def _notice(self, names: Iterable[str]) -> str:
+        return notice([self.plan[name] for name in names], self.study.analysis)
 
     def targets(self) -> list[str]:
         paths = ["report.html"]
@@ -135,20 +138,21 @@ class Wires:
 
     def rademacher_settings(self) -> str:
         if self.study.rademacher is None:
-            raise InputError("rademacher is off in this study. Give `rademacher: {}` to estimate it.")
+            raise InputError(
+                "rademacher is off in this study. Give `rademacher: {}` to estimate it."
+            )
         return canonical(self.study.rademacher.model_dump())
 
     def table_settings(self, table: str) -> str:
         name = self.tables[table]
         published = self.outputs[name].published
         title = f"Table {published} ({name})" if published else name
-        notice = size_notice([self.plan[name]])
-        return canonical({"title": title, "published": published, "notice": notice})
+        return canonical({"title": title, "published": published, "notice": self._notice([name])})
 
     def figure_settings(self, figure: str) -> str:
         names = self.figures[figure]
-        notice = size_notice([self.plan[name] for name in names])
-        return canonical({"panels": [self.outputs[n].panels for n in names], "notice": notice})
+        panels = [self.outputs[name].panels for name in names]
+        return canonical({"panels": panels, "notice": self._notice(names)})
 
     def report_inputs(self) -> list[str]:
         analysed = ("correlations.csv", "points.csv", "statistics.csv", *FILES)

@@ -92,6 +92,7 @@ def test_train_draws_a_bar_on_a_terminal(data, tmp_path):
 def test_train_says_what_is_wrong(data, tmp_path, arguments, message):
     with pytest.raises(InputError, match=message):
         invoke("train", data, "--out", tmp_path / "m.nc", *arguments)
+    assert os.listdir(tmp_path) == []
 
 
 def test_train_does_not_overwrite_its_data(data):
@@ -106,6 +107,13 @@ def test_init_keeps_what_is_there(tmp_path):
     invoke("init", tmp_path)
     assert (tmp_path / "config" / "config.yaml").read_text() == "mine"
     assert "executor: slurm" in (tmp_path / "slurm" / "config.yaml").read_text()
+
+
+def test_run_names_a_config_in_another_encoding(tmp_path):
+    (tmp_path / "mine.yaml").write_text("# réglages", encoding="cp1252")
+    command = [FNOFLOW, "run", "--configfile", "mine.yaml"]
+    done = subprocess.run(command, cwd=tmp_path, text=True, capture_output=True)
+    assert done.stderr.startswith("error: mine.yaml is not UTF-8")
 
 
 def test_runs_are_spread_evenly_over_the_cards(tmp_path):

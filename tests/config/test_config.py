@@ -137,6 +137,7 @@ def test_infinity_in_any_spelling():
         ("experiments: {<b>: {}}", "'<b>'. It becomes a file name"),
         ("experiments: {a: {table: t}, b: {table: t}}", "a writes that table"),
         ("experiments: {a: {figure: rademacher}}", "That name is taken"),
+        ("analysis: {resamples: 1e5}\nexperiments: {a: {seeds: 1000}}", "at most 50,000"),
         ("experiments: {}", "at least one experiment"),
     ],
 )
@@ -169,3 +170,40 @@ def test_no_command_line_grows_with_the_runs():
     assert len(few.collect_settings("random")) == len(many.collect_settings("random"))
     assert len(many.report_settings()) - len(few.report_settings()) < 10
     assert few.report_inputs() == many.report_inputs()
+
+
+def test_the_order_of_a_grids_keys_does_not_matter():
+    grids = ["modes: [3, 5], kernel: [1, 3]", "kernel: [1, 3], modes: [3, 5]"]
+    first, second = (plan(f"experiments: {{a: {{grid: {{{grid}}}}}}}")["a"] for grid in grids)
+    assert first.digest == second.digest
+
+
+def test_a_fixed_key_is_added_to_the_papers():
+    run = plan("experiments: {depth1: {fixed: {epochs: 9}}}")["depth1"].runs[0]
+    assert run.architecture == Architecture(modes=(13,), kernel="none", depth=1)
+    assert run.training == Training(epochs=9, weight_decay=0.02)
+
+
+def test_another_problem_or_gap_is_never_shown_as_the_papers():
+    wires = Wires({"data": {"viscosity": 1}, "analysis": {"loss": "relative"}})
+    for settings in (wires.table_settings("table1"), wires.figure_settings("figure3")):
+        assert "problem: viscosity 1." in settings
+        assert "gap: relative error on the test samples." in settings
+
+
+def test_paths_as_users_type_them(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    wires = Wires({"results": "~/out/", "experiments": {"random": {"table": "table1.csv"}}})
+    assert f"{tmp_path}/out/table1_comparison.csv" in wires.targets()
+
+
+def test_a_sweeps_settings_are_told_from_its_labels(tmp_path):
+    rows = ["checkpoint,train_loss,test_loss,lr,optimiser,remark,name,seed,width"]
+    for i in range(4):
+        (tmp_path / f"{i}.pt").write_text(str(i))
+        rows.append(f"{i}.pt,1,2,0.{i + 1},{'ab'[i % 2]},try {i},net{i % 2},{i},8")
+    (tmp_path / "sweep.csv").write_text("\n".join(rows))
+    config = {"results": tmp_path, "experiments": {"a": {"checkpoints": tmp_path / "sweep.csv"}}}
+    planned = plan_study(read_study(config))["a"]
+    assert planned.varied == ["lr", "optimiser"]
+    assert planned.checkpoints[1].entry.settings["own_name"] == "net1"

@@ -25,7 +25,7 @@ CPU = Machine("cpu")
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 MACHINES = [
     pytest.param(CPU, id="cpu"),
-    pytest.param(Machine("cuda"), id="graph", marks=cuda),
+    pytest.param(Machine("cuda", cuda_graph=True), id="graph", marks=cuda),
     pytest.param(Machine("cuda", cuda_graph=False), id="eager", marks=cuda),
 ]
 
@@ -254,8 +254,8 @@ def test_a_checkpoint_that_cannot_be_written_does_not_stop_the_run(monkeypatch, 
 @cuda
 def test_a_replayed_graph_equals_eager_steps_and_tf32_is_opt_in():
     data, wide = dataset((256,)), Architecture(kernel=3)
-    replayed = train(data, wide, SHORT, Machine("cuda"))
+    replayed = train(data, wide, SHORT, Machine("cuda", cuda_graph=True))
     assert same(replayed, train(data, wide, SHORT, Machine("cuda", cuda_graph=False)))
-    rounded = train(data, wide, replace(SHORT, tf32=True), Machine("cuda"))
+    rounded = train(data, wide, replace(SHORT, tf32=True), Machine("cuda", cuda_graph=True))
     assert not same(replayed, rounded)
     np.testing.assert_allclose(rounded.outcome.history, replayed.outcome.history, 1e-2)

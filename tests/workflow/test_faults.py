@@ -31,7 +31,7 @@ def test_a_killed_study_recovers_with_the_documented_command(study):
 
 def test_diverged_runs_are_counted_and_an_undefined_table_is_left_empty(study):
     name = "=a&amp;b_% '$(x)', é"
-    entry = {"grid": {"learning_rate": [1e-3, 1e9]}, "fixed": {"kernel": "none"}}
+    entry = {"grid": {"learning_rate": [1e-3, 1e9], "kernel": ["none"]}}
     study.set("experiments", {name: entry | {"correlate": "scaling", "p": 2, "q": 2}})
     output = study.run()
     folder = study.results / "experiments" / name
