@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 CORES ?= all
+RESULTS ?= results
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test test-slurm test-install lint bench
+.PHONY: demo test test-slurm test-install lint bench reproduction
 
 demo: $(INSTALLED)
 	$(BIN)/snakemake --cores $(CORES) --configfile config/quick.yaml --quiet rules
@@ -30,6 +31,9 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.steps $(ARGS)
+
+reproduction: $(INSTALLED)
+	$(BIN)/python docs/reproduction/refresh.py "$(RESULTS)"
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
