@@ -10,7 +10,7 @@ model:
   width: 32
 
 training:
-  epochs: 25
+  learning_rate: 3e-3 # at 1e-3 so narrow a model barely overfits, and there is no gap to predict
 
 experiments:
   random:
@@ -24,7 +24,7 @@ experiments:
 
   depth1:
     grid:
-      modes: [13, 17, 21, 25, 29, 33, 37]
+      modes: [13, 17, 21, 25, 29, 33, 37, 39]
     fixed: {depth: 1, kernel: none, weight_decay: 0.02}
     correlate: scaling
     p: [2, 2.5, 4, 8, 20, inf]
@@ -35,7 +35,7 @@ experiments:
 
   depth2:
     grid:
-      modes: [13, 17, 21, 25, 29, 33, 37]
+      modes: [13, 17, 21, 25, 29, 33, 37, 39]
     fixed: {depth: 2, kernel: none, weight_decay: 0.02}
     correlate: scaling
     p: [2, 4, 8, 12, 20, inf]
