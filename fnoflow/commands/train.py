@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -40,7 +40,7 @@ def command(
     from fnoflow.formats.settings import Machine
     from fnoflow.plan import Source, make_run, run_settings
 
-    settings = {}
+    settings: dict[str, Any] = {}
     for section in (schema.Model, schema.Training, schema.Machine):
         chosen = {key: given[key] for key in section.model_fields if key in given}
         settings |= section.read(chosen, "").model_dump()

@@ -59,3 +59,21 @@ def scores(errors: Errors) -> dict[str, list[dict[str, Any]]]:
             for row in certificates.evaluate(losses[split, "relative"])
         ],
     }
+
+
+def caveats(weights: Weights, data: Dataset) -> list[str]:
+    notes = [
+        "A certificate needs samples that the model never saw: independent draws that played no "
+        "part in training, stopping, normalising or choosing it. The file cannot show that.",
+        "A gap means something only if the data's train split is what the model was trained on.",
+    ]
+    if weights.grid and weights.grid != data.grid:
+        notes.append(f"The model was trained on a grid of {weights.grid}; this is {data.grid}.")
+    if weights.source == neuraloperator.CURRENT:
+        notes.append(
+            "The data went in as it is. neuraloperator's normalizers are not in a checkpoint: "
+            "if training used one, give data that is normalised in the same way."
+        )
+        if len(data.grid) == 2 and data.grid[0] % 2:
+            notes.append("neuraloperator 2.0.0's spectral layer is faulty on odd 2-D grids.")
+    return notes

@@ -37,7 +37,7 @@ def run_step(name: str, work: Callable[[Job], None]) -> None:
 
     terminal = logging.StreamHandler()
     terminal.setLevel(logging.WARNING)
-    handlers = [terminal, logging.FileHandler(given.log, encoding="utf-8")]
+    handlers = [terminal, logging.FileHandler(given.log, encoding="utf-8")]  # type: list[Any]
     logging.basicConfig(handlers=handlers, format="%(levelname)s: %(message)s")
     log.setLevel(logging.INFO)
 

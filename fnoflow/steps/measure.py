@@ -20,7 +20,7 @@ def main(job: Job) -> None:
     settings = job.settings
     weights = read_weights(job.inputs[0])
     subject, diverged = _trained(job, weights) if len(job.inputs) > 1 else _imported(job, weights)
-    result = {"shape": _shape(weights), "diverged": diverged, "measures": [], "bounds": []}
+    result: dict[str, Any] = {"shape": _shape(weights), "diverged": diverged}
     if not diverged:
         grid = settings["p"], settings["q"]
         result["measures"] = catalogue.evaluate(subject, settings["measures"], *grid)

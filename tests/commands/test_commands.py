@@ -15,6 +15,7 @@ from fnoflow.cli import app
 from fnoflow.config import schema
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import read_dataset
+from fnoflow.formats.outcome import read_outcome
 from fnoflow.steps.cards import claim_card
 
 FNOFLOW = Path(sys.executable).with_name("fnoflow")
@@ -67,6 +68,15 @@ def test_train_resumes_after_sigterm_to_the_same_weights(data, tmp_path):
     stopped, whole = (load_weights(tmp_path / name) for name in ("stopped.nc", "whole.nc"))
     assert stopped.digest() == whole.digest()
     assert not list(tmp_path.glob("*.checkpoint"))
+
+
+def test_two_jobs_on_one_run_leave_one_whole_result(data, tmp_path):
+    command = [FNOFLOW, "train", data, *SMALL, "--epochs", "50", "--out", tmp_path / "m.nc"]
+    jobs = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
+    assert [job.wait() for job in jobs] == [0, 0]
+    assert sorted(os.listdir(tmp_path)) == ["m.initial.nc", "m.nc", "m.outcome.nc"]
+    outcome = read_outcome(tmp_path / "m.outcome.nc")
+    assert load_weights(tmp_path / "m.nc").digest() == outcome.weights
 
 
 def test_train_draws_a_bar_on_a_terminal(data, tmp_path):
