@@ -5,7 +5,7 @@ results: results/darcy
 
 data:
   file: data/darcy_train_16.pt
-  train: 200 # few enough that the gap stands clear of its noise
+  train: 200 # few enough to overfit
   test: 400
   holdout: 400
 
