@@ -1,6 +1,7 @@
 """What happens before Snakemake plans, and after it ends."""
 
 import atexit
+import gc
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -31,6 +32,8 @@ def wire(workflow: Any, config: dict[str, Any]) -> Wires:
     except InputError as error:
         raise WorkflowError(f"Config error: {error}") from None
     if workflow.is_main_process:
+        # Planning thousands of jobs otherwise spends a sixth of its time on garbage collection.
+        gc.set_threshold(100_000)
         # Snakemake's `onsuccess` is skipped when there is nothing to do, and in a module.
         atexit.register(_close, workflow, wires, Path.cwd())
     return wires
