@@ -207,3 +207,19 @@ def test_a_sweeps_settings_are_told_from_its_labels(tmp_path):
     planned = plan_study(read_study(config))["a"]
     assert planned.varied == ["lr", "optimiser"]
     assert planned.checkpoints[1].entry.settings["own_name"] == "net1"
+
+
+def test_each_sensitivity_experiment_changes_one_choice():
+    planned = plan((ROOT / "config" / "sensitivity.yaml").read_text())
+    expected = dict(default=[], short=["length"], undecayed=["weight_decay"])
+    expected |= dict(relative=["loss"], relu=["activation"])
+    for name, experiment in planned.items():
+        choice, kind = name.split("_")
+        for pair in zip(experiment.runs, planned[f"default_{kind}"].runs, strict=True):
+            ours, default = (
+                {"length": run.data.settings["length"]}
+                | asdict(run.architecture)
+                | asdict(run.training)
+                for run in pair
+            )
+            assert [key for key in ours if ours[key] != default[key]] == expected[choice]
