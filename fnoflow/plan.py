@@ -49,6 +49,12 @@ class Run:
     def id(self) -> str:
         return run_id(self.data.id, self.architecture, self.training)
 
+    @property
+    def activations(self) -> int:
+        """Numbers in one layer's output, for one batch."""
+        batch = min(self.training.batch_size, self.data.counts["train"])
+        return batch * math.prod(self.data.grid) * self.architecture.width
+
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -143,11 +149,11 @@ def make_run(settings: dict[str, Any], data: Source) -> Run:
     if weights > MAX_WEIGHTS:
         fix = f"That makes {weights:,} weights, over {MAX_WEIGHTS:,}. Lower it, or the modes."
         raise wrong("width", model.width, fix)
-    batch = min(training.batch_size, data.counts["train"])
-    if (size := batch * math.prod(data.grid) * model.width * model.depth) > MAX_ACTIVATIONS:
+    run = Run(data, model, training)
+    if (size := run.activations * model.depth) > MAX_ACTIVATIONS:
         fix = f"A batch has {size:,} activations, over {MAX_ACTIVATIONS:,}. Lower it, or the width."
         raise wrong("batch_size", training.batch_size, fix)
-    return Run(data, model, training)
+    return run
 
 
 def _count(experiment: Experiment) -> int:

@@ -12,8 +12,7 @@ _OPERATIONS_PER_MINUTE = 60 * 10e9  # a slow core
 def memory_mb(run: Run, cuda: bool) -> int:
     model, points = run.architecture, math.prod(run.data.grid)
     data = 3 * 8 * points * sum(run.data.counts.values()) * run.data.channels
-    batch = min(run.training.batch_size, run.data.counts["train"])
-    activations = 4 * batch * points * model.width * (6 * model.depth + 8)
+    activations = 4 * run.activations * (6 * model.depth + 8)
     # A checkpoint and the files written hold further copies of the weights.
     weights = 3 * BYTES_PER_WEIGHT * model.depth * model.width**2 * (_bins(run) + _local(run))
     return _LIBRARIES_MB[cuda] + math.ceil((data + activations + weights) / 1e6)
