@@ -14,6 +14,7 @@ from fnoflow.config.study import refuse_repeated_keys
 from fnoflow.errors import InputError
 from fnoflow.formats.provenance import read_record
 from fnoflow.formats.tables import read_table
+from fnoflow.wiring.scheduler import share_timers
 from fnoflow.wiring.wires import Wires
 
 _NAMED = 5  # stale files listed per rule
@@ -34,6 +35,7 @@ def wire(workflow: Any, config: dict[str, Any]) -> Wires:
     if workflow.is_main_process:
         # Planning thousands of jobs otherwise spends a sixth of its time on garbage collection.
         gc.set_threshold(100_000)
+        share_timers()
         # Snakemake's `onsuccess` is skipped when there is nothing to do, and in a module.
         atexit.register(_close, workflow, wires, Path.cwd())
     return wires
