@@ -209,17 +209,22 @@ def test_a_sweeps_settings_are_told_from_its_labels(tmp_path):
     assert planned.checkpoints[1].entry.settings["own_name"] == "net1"
 
 
-def test_each_sensitivity_experiment_changes_one_choice():
-    planned = plan((ROOT / "config" / "sensitivity.yaml").read_text())
-    expected = dict(default=[], short=["length"], undecayed=["weight_decay"])
-    expected |= dict(relative=["loss"], relu=["activation"])
-    for name, experiment in planned.items():
+def test_each_sensitivity_experiment_changes_one_choice_of_the_full_study():
+    def choices(run):
+        settings = run.data.settings | asdict(run.architecture) | asdict(run.training)
+        points = settings.pop("points")
+        if settings["loss"] == "squared":  # a sum over the grid, which the decay must balance
+            settings["weight_decay"] = round(settings["weight_decay"] * 1024 / points, 9)
+        return settings
+
+    full, small = (
+        plan((ROOT / "config" / f"{n}.yaml").read_text()) for n in ("config", "sensitivity")
+    )
+    changes = dict(default={}, short={"length": 1}, undecayed={"weight_decay": 0})
+    changes |= dict(relative={"loss": "relative"}, relu={"activation": "relu"})
+    for name, experiment in small.items():
         choice, kind = name.split("_")
-        for pair in zip(experiment.runs, planned[f"default_{kind}"].runs, strict=True):
-            ours, default = (
-                {"length": run.data.settings["length"]}
-                | asdict(run.architecture)
-                | asdict(run.training)
-                for run in pair
-            )
-            assert [key for key in ours if ours[key] != default[key]] == expected[choice]
+        original = full["modes_wide" if kind == "wide" else kind]
+        changed = [choices(run) | changes[choice] for run in original.runs]
+        assert all(choices(run) in changed for run in experiment.runs), name
+        assert len(experiment.runs) == len(small[f"default_{kind}"].runs)
