@@ -1,6 +1,7 @@
 """Copy a study's small results into this folder: python refresh.py RESULTS [FOLDER].
 
-Experiments that have not finished are skipped, so a long study can be published in parts.
+The sensitivity study is taken from RESULTS/sensitivity. Experiments that have not finished are
+skipped, so a long study can be published in parts.
 """
 
 import shutil
@@ -10,35 +11,62 @@ from pathlib import Path
 from fnoflow.formats.tables import read_table, write_table
 
 LIMIT = 5_000_000  # bytes in all
-WHOLE = ["table[123].csv", "table[123]_heatmap.png", "figure[345].png", "rademacher.png"]
-PER_EXPERIMENT = ["runs.csv", "diverged.csv", "capacities.csv", "certificates.csv"]
+WHOLE = [
+    "table[123].csv",
+    "table[123]_heatmap.png",
+    "figure[345].png",
+    "rademacher.csv",
+    "rademacher.png",
+]
+PER_EXPERIMENT = ["runs.csv", "diverged.csv", "capacities.csv"]
+OURS = ["gap", "capacity", "scaling"]
+BRIEF = ["pearson", "best_pearson", "best_pearson_minus_baseline", "table", "exponent"]
 
 
 def refresh(results: Path, folder: Path) -> None:
-    finished = sorted(path.parent for path in results.glob("experiments/*/statistics.csv"))
-    if not finished:
+    main, sensitivity = finished(results), finished(results / "sensitivity")
+    if not main + sensitivity:
         sys.exit(f"{results} holds no finished experiment.")
-    folder.mkdir(parents=True, exist_ok=True)
+    for experiment in main:
+        publish_in_full(experiment, folder / experiment.name)
+    for experiment in sensitivity:
+        publish_in_brief(experiment, folder / "sensitivity" / experiment.name)
     for path in (path for pattern in WHOLE for path in results.glob(pattern)):
         shutil.copyfile(path, folder / path.name)
-    for experiment in finished:
-        target = folder / experiment.name
-        target.mkdir(exist_ok=True)
-        for name in PER_EXPERIMENT:
-            shutil.copyfile(experiment / name, target / name)
-
-        # Of the rival measures, only the rows that sum up their grids.
-        table = read_table(experiment / "statistics.csv")
-        summary = table["statistic"].str.startswith("best_") | table["p"].isna()
-        ours = table["measure"].isin(["capacity", "scaling"]) & (table["loss"] == "squared")
-        write_table(table[summary | ours].round(4), target / "statistics.csv")
-
-        # Each bound on the gap, at its best cell.
-        bounds = read_table(experiment / "bounds.csv").dropna(subset="log10_trivial")
-        best = bounds.sort_values("log10_value").drop_duplicates(["run", "bound"]).sort_index()
-        write_table(best.round(4), target / "bounds.csv")
     if (size := sum(path.stat().st_size for path in folder.rglob("*.*"))) > LIMIT:
         sys.exit(f"{folder} now holds {size:,} bytes, over the limit of {LIMIT:,}.")
+
+
+def finished(results: Path) -> list[Path]:
+    return sorted(path.parent for path in results.glob("experiments/*/statistics.csv"))
+
+
+def copy(names: list[str], experiment: Path, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        shutil.copyfile(experiment / name, target / name)
+
+
+def publish_in_full(experiment: Path, target: Path) -> None:
+    copy([*PER_EXPERIMENT, "certificates.csv"], experiment, target)
+
+    # Of the rival measures, only the rows that sum up their grids.
+    table = read_table(experiment / "statistics.csv")
+    summary = table["statistic"].str.startswith("best_") | table["p"].isna()
+    ours = table["measure"].isin(OURS) & (table["loss"] == "squared")
+    write_table(table[summary | ours].round(4), target / "statistics.csv")
+
+    # Each bound on the gap, at its best cell.
+    bounds = read_table(experiment / "bounds.csv").dropna(subset="log10_trivial")
+    best = bounds.sort_values("log10_value").drop_duplicates(["run", "bound"]).sort_index()
+    write_table(best.round(4), target / "bounds.csv")
+
+
+def publish_in_brief(experiment: Path, target: Path) -> None:
+    copy(PER_EXPERIMENT, experiment, target)
+    table = read_table(experiment / "statistics.csv")
+    wanted = table["statistic"].isin(BRIEF) | table["p"].isna()
+    write_table(table[wanted & table["measure"].isin(OURS)].round(4), target / "statistics.csv")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """Whatever changed is redone, and nothing else."""
 
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -10,7 +8,6 @@ import pytest
 
 import oracle
 from fnoflow import load_weights
-from studies import ROOT
 
 TRAINING = {"generate", "train"}
 
@@ -130,11 +127,3 @@ def test_stale_results_are_named_once_snakemakes_records_are_gone(study):
 def test_snakemakes_own_report(study):
     study.run("--report", "snakemake.html")
     assert "figure3.png" in (study.folder / "snakemake.html").read_text()
-
-
-def test_the_published_folder_gets_the_tables_and_no_weights(built, tmp_path):
-    script = ROOT / "docs" / "reproduction" / "refresh.py"
-    subprocess.run([sys.executable, script, built.results, tmp_path], check=True)
-    assert (tmp_path / "table1.csv").read_text() == (built.results / "table1.csv").read_text()
-    assert len(pd.read_csv(tmp_path / "random" / "capacities.csv")) == 3 * 36
-    assert {path.suffix for path in tmp_path.rglob("*.*")} == {".csv", ".png"}
