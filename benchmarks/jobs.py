@@ -5,7 +5,6 @@ python -m benchmarks.jobs [epochs] [scaling] [capacity] [cores]
 
 import argparse
 import json
-import math
 import os
 import statistics
 import subprocess
@@ -18,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.tables import print_table
+from fnoflow.config.schema import TABLE1_GRID
 from fnoflow.formats.dataset import Dataset, read_dataset, write_dataset
 from fnoflow.formats.weights import read_weights
 from fnoflow.measures import catalogue
@@ -25,7 +25,6 @@ from fnoflow.measures.subject import Subject
 
 ROOT = Path(__file__).parents[1]
 FNOFLOW = Path(sys.executable).with_name("fnoflow")
-TABLE_1 = [1, 1.2, 1.6, 2, 4, math.inf]
 
 
 def watch(*command: object) -> dict[str, float]:
@@ -90,7 +89,7 @@ def capacity(data: Path) -> None:
         train(data, "--modes", modes, "--epochs", 1)
         start = time.perf_counter()
         subject = Subject(read_weights(data.with_name("model.nc")))
-        catalogue.evaluate(subject, ["capacity"], TABLE_1, TABLE_1)
+        catalogue.evaluate(subject, ["capacity"], TABLE1_GRID, TABLE1_GRID)
         rows[modes] = {"reading and 36 capacities, s": time.perf_counter() - start}
     print_table("Capacity extraction", "modes", rows)
 
