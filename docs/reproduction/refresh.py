@@ -53,7 +53,8 @@ def publish_in_full(experiment: Path, target: Path) -> None:
     # Of the rival measures, only the rows that sum up their grids.
     table = read_table(experiment / "statistics.csv")
     summary = table["statistic"].str.startswith("best_") | table["p"].isna()
-    ours = table["measure"].isin(OURS) & (table["loss"] == "squared")
+    cells = (table["loss"] == "squared") | (table["statistic"] == "within_decay")
+    ours = table["measure"].isin(OURS) & cells
     write_table(table[summary | ours].round(4), target / "statistics.csv")
 
     # Each bound on the gap, at its best cell.

@@ -47,10 +47,18 @@ def verdict(section: Section, alpha: float) -> str:
     else:
         text += ", and does so better than every baseline."
     # The first test holds fixed the strongest common cause that the experiment has.
-    for statistic, _, p in _tests(section)[:1]:
-        holds = "still holds" if p <= alpha else "is not established"
-        text += f" The link {holds} among runs {_SAME[statistic]}."
+    for statistic, within, p in _tests(section)[:1]:
+        text += " " + _link(f"among runs {_SAME[statistic]}", within, significant=p <= alpha)
     return text
+
+
+def _link(among: str, within: Estimate, *, significant: bool) -> str:
+    """The p-value takes the unseen samples as given. Only the interval allows for other ones."""
+    if within.high < 0:
+        return f"The link is reversed {among}."
+    if not significant or within.low <= 0:
+        return f"The link is not established {among}."
+    return f"The link still holds {among}{'' if within.has_interval else ', on these samples'}."
 
 
 def evidence(section: Section) -> list[str]:
@@ -67,11 +75,16 @@ def evidence(section: Section) -> list[str]:
         found.append(f"At its best cell the capacity has r = {best}.")
 
     for statistic, within, p in _tests(section):
-        found.append(
-            f"Among runs {_SAME[statistic]}, the best rank correlation is {fixed(within.value)}, "
-            f"at {cell_name(within.p, within.q)} "
-            f"(permutation p-value {p_value(p)}, corrected for the choice of cell)."
+        text = (
+            f"Among runs {_SAME[statistic]}, the best rank correlation is {within}, "
+            f"at {cell_name(within.p, within.q)} (permutation p-value {p_value(p)} "
+            "on these samples, corrected for the choice of cell)."
         )
+        held_out = ("holdout", section.design.loss)
+        again = section.estimate("capacity", statistic, within.cell, held_out)
+        if again.defined and section.design.split != "holdout":
+            text += f" On the held-out samples it is {fixed(again.value)}."
+        found.append(text)
 
     initial = section.estimate("initial_capacity", "best_pearson_minus_capacity")
     if best.low > 0 and initial.has_interval and initial.high >= 0:

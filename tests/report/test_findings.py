@@ -112,6 +112,26 @@ def test_the_permutation_test_is_judged_at_the_studys_confidence():
 
 
 @pytest.mark.parametrize(
+    ("within", "phrase"),
+    [
+        ((0.27, -0.63, 0.86), "is not established"),  # as in the published Table 1
+        ((-0.41, -0.67, -0.04), "is reversed"),
+        ((0.27, 0.05, 0.5), "same weight decay."),
+        ((0.27, NAN, NAN), "on these samples."),
+    ],
+)
+def test_a_small_p_value_does_not_outweigh_the_test_sets_noise(within, phrase):
+    rows = {
+        ("capacity", "best_pearson"): (0.79, 0.51, 0.92),
+        ("capacity", "within_decay"): within,
+        ("capacity", "within_decay_p"): (0.017, NAN, NAN),
+    }
+    verdict = given(made_up.experiment(**SMALL), rows).verdict
+    assert phrase in verdict
+    assert ("still holds" in verdict) == phrase.endswith(".")
+
+
+@pytest.mark.parametrize(
     ("shuffled", "trained", "phrase"),
     [(0.3, 0.1, "no evidence"), (0.01, 0.1, "neither"), (0.01, NAN, "not every control")],
 )
