@@ -227,4 +227,5 @@ def test_each_sensitivity_experiment_changes_one_choice_of_the_full_study():
         original = full["modes_wide" if kind == "wide" else kind]
         changed = [choices(run) | changes[choice] for run in original.runs]
         assert all(choices(run) in changed for run in experiment.runs), name
-        assert len(experiment.runs) == len(small[f"default_{kind}"].runs)
+        for run, default in zip(experiment.runs, small[f"default_{kind}"].runs, strict=True):
+            assert choices(run) == choices(default) | changes[choice], name
