@@ -6,6 +6,7 @@ cells at once. Each returns (cell, resample). A resample without variance counts
 widens the interval of a correlation that rests on a run or two.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,34 +60,37 @@ def pearson(x: Array, y: Array, counts: Array, factor: Array | None = None) -> A
     return _ratio(covariance, variance_x, _less((factor**2).T @ (share * y**2), mean_y**2))
 
 
-def spearman(x: Array, resamples: Resamples, groups: Indices) -> tuple[Array, Array]:
-    """Spearman's rho of x (run, cell) with the gaps: overall, and within `groups`."""
+def spearman(x: Array, resamples: Resamples, groupings: Sequence[Indices]) -> list[Array]:
+    """Spearman's rho of x (run, cell) with the gaps: overall, then within each grouping."""
     middle = len(x) / 2
     orders = np.argsort(x, axis=0).T
     below, up_to = stats.rankdata(x, "min", axis=0).T - 1, stats.rankdata(x, "max", axis=0).T
     below, up_to = below.astype(np.intp), up_to.astype(np.intp)
-    sums = membership(groups)
-    overall, within = np.empty((2, x.shape[1], resamples.counts.shape[1]))
+    sums = [membership(groups) for groups in groupings]
+    overall, *within = np.empty((1 + len(sums), x.shape[1], resamples.counts.shape[1]))
     for part in blocks(overall.shape[1], len(x) // 2):
         counts = np.ascontiguousarray(resamples.counts[:, part])
         drawn, y = resamples.drawn[:, part], np.zeros_like(counts)
         ranks = stats.rankdata(np.take_along_axis(resamples.gaps[:, part], drawn, 0), axis=0)
         np.put_along_axis(y, drawn, ranks - middle - 0.5, axis=0)
-        sizes = np.maximum(sums @ counts, 1)
-        means_y = sums @ (counts * y) / sizes
         yy = _dot(counts * y, y)
-        yy_within = _less(yy, _dot(sizes * means_y, means_y))
+        sizes = [np.maximum(over @ counts, 1) for over in sums]
+        means_y = [over @ (counts * y) / n for over, n in zip(sums, sizes, strict=True)]
+        yy_within = [_less(yy, _dot(n * m, m)) for n, m in zip(sizes, means_y, strict=True)]
         running = np.zeros((len(x) + 1, counts.shape[1]))
         for cell, order in enumerate(orders):
             # A run's mid-rank follows from how many of the drawn runs lie below it.
             np.cumsum(counts[order], axis=0, out=running[1:])
             rank = (running[below[cell]] + running[up_to[cell]]) / 2 - middle
             weighted = counts * rank
-            xy, xx, totals = _dot(weighted, y), _dot(weighted, rank), sums @ weighted
+            xy, xx = _dot(weighted, y), _dot(weighted, rank)
             overall[cell, part] = _ratio(xy, xx, yy)
-            xx_within = _less(xx, _dot(totals, totals / sizes))
-            within[cell, part] = _ratio(xy - _dot(totals, means_y), xx_within, yy_within)
-    return overall, within
+            for i, over in enumerate(sums):
+                totals = over @ weighted
+                xy_within = xy - _dot(totals, means_y[i])
+                xx_within = _less(xx, _dot(totals, totals / sizes[i]))
+                within[i][cell, part] = _ratio(xy_within, xx_within, yy_within[i])
+    return [overall, *within]
 
 
 def kendall(x: Array, resamples: Resamples, rng: np.random.Generator) -> Array:

@@ -122,7 +122,7 @@ def _measures(cells: Cells, gap: Gap, settings: _Settings, chance: _Chance) -> l
     caveat = f"not compared with {unknown}, which not every run has" if unknown else ""
     cells = cells[defined]
 
-    estimates, within_draws = _estimates(cells, gap.values, settings.groups["within_decay"], chance)
+    estimates, within_draws = _estimates(cells, gap.values, settings.groups, chance)
     for name, estimate in estimates.items():
         low, high = estimate.interval()
         rows += cells.rows(name, estimate.value, low=low, high=high)
@@ -133,8 +133,7 @@ def _measures(cells: Cells, gap: Gap, settings: _Settings, chance: _Chance) -> l
                 rows += trend(cells[own], estimate[own]) if name == "pearson" else []
 
     for name, groups in settings.groups.items():
-        draws = within_draws if name == "within_decay" else None
-        rows += _within(name, cells, gap.values, groups, draws, chance)
+        rows += _within(name, cells, gap.values, groups, within_draws.get(name), chance)
     r, why = confounds.partial(cells, gap.values, settings.basis)
     falling = np.isin(cells.measure, BASELINES) & (estimates["kendall"].value < 0)
     return [
@@ -146,9 +145,9 @@ def _measures(cells: Cells, gap: Gap, settings: _Settings, chance: _Chance) -> l
 
 
 def _estimates(
-    cells: Cells, gap: Array, decay: Indices, chance: _Chance
-) -> tuple[dict[str, Estimate], Array | None]:
-    """The three coefficients, and the replicates of the rank correlation within `decay`."""
+    cells: Cells, gap: Array, groups: dict[str, Indices], chance: _Chance
+) -> tuple[dict[str, Estimate], dict[str, Array]]:
+    """The three coefficients, and the replicates of the rank correlation within each grouping."""
     x, y = cells.values, gap[:, None]
     ranks_x, ranks_y = stats.rankdata(x, axis=0), stats.rankdata(y, axis=0)
     values = {
@@ -156,10 +155,11 @@ def _estimates(
         "spearman": stats.pearsonr(ranks_x, ranks_y).statistic,
         "kendall": np.array([stats.kendalltau(c, gap, method="asymptotic")[0] for c in x.T]),
     }
-    draws, within = {}, None
+    draws, within = {}, {}
     if (drawn := chance.resamples) is not None:
         draws["pearson"] = bootstrap.pearson(x, drawn.gaps, drawn.counts)
-        draws["spearman"], within = bootstrap.spearman(x, drawn, decay)
+        draws["spearman"], *inside = bootstrap.spearman(x, drawn, list(groups.values()))
+        within = dict(zip(groups, inside, strict=True))
         draws["kendall"] = bootstrap.kendall(x, drawn, np.random.default_rng([chance.seed, 3]))
     return {
         name: Estimate(name, value, draws.get(name), len(gap), chance.confidence)

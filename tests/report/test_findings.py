@@ -131,6 +131,15 @@ def test_a_small_p_value_does_not_outweigh_the_test_sets_noise(within, phrase):
     assert ("still holds" in verdict) == phrase.endswith(".")
 
 
+def test_the_held_out_samples_are_quoted_beside_the_test_set():
+    study = made_up.experiment(confound=0, **SMALL)
+    study.gaps.loc[study.gaps["split"] == "holdout", "gap"] *= -1
+    text = " ".join(found(study).evidence)
+    assert "same weight decay, the best rank correlation is 0.9" in text
+    assert "On the held-out samples it is \N{MINUS SIGN}0.9" in text
+    assert "held-out" not in " ".join(found(made_up.sweep(confound=0, **SMALL)).evidence)
+
+
 @pytest.mark.parametrize(
     ("shuffled", "trained", "phrase"),
     [(0.3, 0.1, "no evidence"), (0.01, 0.1, "neither"), (0.01, NAN, "not every control")],

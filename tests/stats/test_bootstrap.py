@@ -1,5 +1,7 @@
 """Each replicate against SciPy on a copy of the resampled runs."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,15 +38,16 @@ def test_pearson(data):
 
 def test_spearman_overall_and_within_groups(data):
     x, drawn = data
-    labels = np.arange(25) % 9
+    groupings = [np.arange(25) % 9, np.arange(25) // 9]
 
-    def within(a, b, i):
+    def within(labels, a, b, i):
         ranks = pd.DataFrame({"a": a, "b": b}).rank()
         return stats.pearsonr(*(ranks - ranks.groupby(labels[i]).transform("mean")).T.to_numpy())
 
-    overall, inside = bootstrap.spearman(x, drawn, labels)
+    overall, *inside = bootstrap.spearman(x, drawn, groupings)
     np.testing.assert_allclose(overall, one_by_one(lambda a, b, _: stats.spearmanr(a, b), x, drawn))
-    np.testing.assert_allclose(inside, one_by_one(within, x, drawn), atol=1e-12)
+    expected = [one_by_one(partial(within, labels), x, drawn) for labels in groupings]
+    np.testing.assert_allclose(inside, expected, atol=1e-12)
 
 
 def test_kendall(data):

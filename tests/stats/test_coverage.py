@@ -51,6 +51,7 @@ def truths_1(study):
     r = truths["pearson"]
     line = stats.linregress([1 - 1 / p for p in DIAGONAL], [r[p, p] for p in DIAGONAL])
     return truths | {
+        "within_settings": truths["within_decay"],  # the other settings change nothing
         "best_pearson": max(r.values()),
         "best_pearson_minus_baseline": max(r.values()) - abs(stats.pearsonr(decay, gap).statistic),
         "pearson_trend": line.slope,
@@ -75,8 +76,7 @@ def truths_2():
 def outcomes(study, truths, resamples):
     """For each statistic, the share of its intervals that hold the truth."""
     named = study.gaps.query("split == 'test' and loss == 'squared'")
-    study = replace(study, gaps=named, design=replace(study.design, varied=[]))
-    table = statistics(study, resamples=resamples, permutations=199)
+    table = statistics(replace(study, gaps=named), resamples=resamples, permutations=199)
     table = table[table["measure"].isin(["capacity", "scaling"])]
     by_name, hits = dict(list(table.groupby("statistic"))), {}
 
@@ -84,7 +84,7 @@ def outcomes(study, truths, resamples):
         rows = by_name[name]
         if isinstance(truth, dict):
             truth = [truth[cell] for cell in zip(rows["p"], rows["q"], strict=True)]
-        return (rows["low"] <= truth) & (truth <= rows["high"])
+        return ((rows["low"] <= truth) & (truth <= rows["high"]))[rows["low"].notna()]
 
     for name, truth in truths.items():
         hits[name] = covered(name, truth).mean()
@@ -99,7 +99,7 @@ def outcomes(study, truths, resamples):
 
 def coverage(make, truths, trials, resamples=200):
     results = [outcomes(make(seed), truths, resamples) for seed in range(trials)]
-    return pd.DataFrame(results).astype(float).mean()
+    return pd.DataFrame(results).astype(float).mean()  # over the studies that have an interval
 
 
 def coverage_1(runs, trials, resamples=200, **options):
@@ -110,7 +110,7 @@ def coverage_1(runs, trials, resamples=200, **options):
 def test_intervals_cover_and_a_pure_confound_is_not_called_real():
     shares = coverage_1(40, trials=80, effect=0)
     assert shares.pop("within_decay_p <= 0.05") <= 0.12
-    assert shares.min() >= 0.88, shares
+    assert (shares >= 0.88).all(), shares
 
 
 def test_an_interval_near_one_is_neither_too_narrow_nor_too_wide():
@@ -127,7 +127,7 @@ def test_an_interval_near_one_is_neither_too_narrow_nor_too_wide():
 def test_the_exponent_is_covered_only_if_the_shared_samples_are_resampled():
     truths = truths_2()
     joint = coverage(partial(table_2, 3, noise=2.5), truths, trials=50)
-    assert joint.min() >= 0.86, joint
+    assert (joint >= 0.86).all(), joint
     runs_only = coverage(partial(table_2, 3, noise=2.5, forget_samples=True), truths, trials=20)
     assert runs_only["gap_exponent"] <= 0.7
 

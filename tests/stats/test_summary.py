@@ -90,6 +90,19 @@ def test_a_pure_confound_correlates_and_survives_no_control():
     assert rows(table, "granulated_kendall", detail="modes")["value"].abs().max() < 0.25
 
 
+def test_a_link_among_seeds_that_is_the_test_sets_luck_has_a_small_p_value_but_no_sure_sign(real):
+    """Larger models lose more on hard samples and less on easy ones, and nothing on average."""
+    study = made_up.experiment(effect=0, confound=0, scatter=0.05, noise=0, **GRID)
+    size, test = capacity(study) - 20, study.samples["split"].to_numpy() == "test"
+    hardness = stats.zscore(np.random.default_rng(0).normal(size=test.sum())) + 0.03
+    study.samples["squared"][:, test] += np.outer(size, hardness)
+    study.gaps.loc[study.gaps.eval("split == 'test' and loss == 'squared'"), "gap"] += 0.03 * size
+    table = analyse(replace(study, design=replace(study.design, varied=["modes"])))
+    assert row(table, "within_settings_p", p=1.2, q=1.2).value == 1 / 200
+    assert row(table, "within_settings", p=1.2, q=1.2).low < 0
+    assert row(real[1], "within_settings", p=1.2, q=1.2).low > 0.5
+
+
 def test_the_p_value_is_the_plain_one_for_one_cell_and_larger_for_the_best_of_a_grid():
     study = made_up.experiment(effect=0.08, runs=40, **GRID)
     decay, gap = study.runs["weight_decay"], study.runs["gap"].rank()
