@@ -4,11 +4,18 @@ The sensitivity study is taken from RESULTS/sensitivity. Experiments that have n
 skipped, so a long study can be published in parts.
 """
 
+import json
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
+from fnoflow.formats.experiment import read_experiment
+from fnoflow.formats.provenance import read_record
 from fnoflow.formats.tables import read_table, write_table
+from fnoflow.stats.summary import statistics
 
 LIMIT = 5_000_000  # bytes in all
 WHOLE = [
@@ -51,9 +58,9 @@ def publish_in_full(experiment: Path, target: Path) -> None:
     copy([*PER_EXPERIMENT, "certificates.csv"], experiment, target)
 
     # Of the rival measures, only the rows that sum up their grids.
-    table = read_table(experiment / "statistics.csv")
+    table = with_every_interval(experiment)
     summary = table["statistic"].str.startswith("best_") | table["p"].isna()
-    cells = (table["loss"] == "squared") | (table["statistic"] == "within_decay")
+    cells = (table["loss"] == "squared") | table["statistic"].str.startswith("within_")
     ours = table["measure"].isin(OURS) & cells
     write_table(table[summary | ours].round(4), target / "statistics.csv")
 
@@ -61,6 +68,17 @@ def publish_in_full(experiment: Path, target: Path) -> None:
     bounds = read_table(experiment / "bounds.csv").dropna(subset="log10_trivial")
     best = bounds.sort_values("log10_value").drop_duplicates(["run", "bound"]).sort_index()
     write_table(best.round(4), target / "bounds.csv")
+
+
+def with_every_interval(folder: Path) -> pd.DataFrame:
+    """A study has intervals for one gap. This gives each gap those that naming it would give."""
+    if (record := read_record(folder / "statistics.csv")) is None:
+        sys.exit(f"{folder} lacks the hidden file that records the settings of statistics.csv.")
+    study, tables = read_experiment(folder), []
+    for (split, loss), gaps in study.gaps.groupby(["split", "loss"], sort=False):
+        named = replace(study, gaps=gaps, design=replace(study.design, split=split, loss=loss))
+        tables.append(statistics(named, **json.loads(record["settings"])))
+    return pd.concat(tables, ignore_index=True)
 
 
 def publish_in_brief(experiment: Path, target: Path) -> None:

@@ -3,11 +3,16 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 from scipy import stats
 
+import made_up
+from fnoflow.formats.experiment import write_experiment
+from fnoflow.formats.provenance import provenance, write_record
+from fnoflow.stats.summary import statistics
 from studies import ROOT
 
 PUBLISHED = ROOT / "docs" / "reproduction"
@@ -44,6 +49,29 @@ def test_a_study_with_nothing_finished_is_refused(tmp_path):
     done = refresh(tmp_path, tmp_path / "published")
     assert done.returncode == 1
     assert "no finished experiment" in done.stderr
+
+
+def test_each_gap_gets_the_intervals_that_a_study_naming_it_would(tmp_path):
+    experiment, settings = tmp_path / "experiments" / "random", {"resamples": 50, "seed": 3}
+    study = made_up.experiment(runs=20, p=(1.2,), q=(1.2,), rivals=False)
+    experiment.mkdir(parents=True)
+    write_experiment(study, experiment)
+    for name in ("statistics.csv", "capacities.csv"):
+        (experiment / name).touch()
+    assert "lacks the hidden file" in refresh(tmp_path, tmp_path / "published").stderr
+
+    write_record(experiment / "statistics.csv", provenance(settings, "code"))
+    assert refresh(tmp_path, tmp_path / "published").returncode == 0
+    design = replace(study.design, split="holdout", loss="relative")
+    expected, published = (
+        table.query("split == 'holdout' and loss == 'relative' and statistic == 'best_pearson'")
+        for table in (
+            statistics(replace(study, design=design), **settings),
+            pd.read_csv(tmp_path / "published" / "random" / "statistics.csv"),
+        )
+    )
+    assert len(expected) == 5
+    assert list(published["low"]) == pytest.approx(list(expected["low"]), abs=1e-4)
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS, ids=lambda path: path.name)
