@@ -57,12 +57,13 @@ def copy(names: list[str], experiment: Path, target: Path) -> None:
 def publish_in_full(experiment: Path, target: Path) -> None:
     copy([*PER_EXPERIMENT, "certificates.csv"], experiment, target)
 
-    # Of the rival measures, only the rows that sum up their grids.
+    # Of the rival measures, only the rows that sum up their grids, and the control among seeds.
     table = with_every_interval(experiment)
     summary = table["statistic"].str.startswith("best_") | table["p"].isna()
     cells = (table["loss"] == "squared") | table["statistic"].str.startswith("within_")
     ours = table["measure"].isin(OURS) & cells
-    write_table(table[summary | ours].round(4), target / "statistics.csv")
+    control = (table["measure"] == "initial_capacity") & (table["statistic"] == "within_settings")
+    write_table(table[summary | ours | control].round(4), target / "statistics.csv")
 
     # Each bound on the gap, at its best cell.
     bounds = read_table(experiment / "bounds.csv").dropna(subset="log10_trivial")
