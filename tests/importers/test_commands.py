@@ -4,12 +4,14 @@ import dataclasses
 import inspect
 import json
 import math
+import subprocess
 import sys
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.io import savemat
 from torch import nn
 from typer.testing import CliRunner
 
@@ -198,3 +200,17 @@ def test_only_scoring_needs_neuraloperator(models, data, tmp_path, monkeypatch):
     assert len(inspected(tmp_path / "fno_state_dict.pt")["capacities"]) == 36
     with pytest.raises(InputError, match=r"pip install 'neuraloperator"):
         inspected(tmp_path / "fno_state_dict.pt", "--data", tmp_path / "data.nc")
+
+
+def test_only_torch_files_load_torch(tmp_path):
+    a = np.random.default_rng(0).normal(size=(5, 8))
+    savemat(tmp_path / "5.mat", {"a": a, "u": a})
+    write_weights(fnoflow.FNO(width=2).to_weights(), tmp_path / "model.nc")
+    script = (
+        "import sys; from fnoflow.cli import app\n"
+        "app(['import', sys.argv[1], '--out', sys.argv[2]], standalone_mode=False)\n"
+        "app(['inspect', sys.argv[3]], standalone_mode=False)\n"
+        "sys.exit('torch' in sys.modules)"
+    )
+    files = tmp_path / "5.mat", tmp_path / "out.nc", tmp_path / "model.nc"
+    assert subprocess.run([sys.executable, "-c", script, *files], check=False).returncode == 0

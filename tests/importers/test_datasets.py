@@ -1,7 +1,5 @@
 """Small files of each layout, whose values are known, read back."""
 
-import subprocess
-import sys
 import tracemalloc
 
 import h5py
@@ -328,18 +326,3 @@ def test_a_failed_download(tmp_path, content, message):
 def test_a_bad_selection_names_its_flag(choices):
     with pytest.raises(InputError, match="^--" + next(iter(choices)).replace("_", "-")):
         Selection(**choices)
-
-
-def test_only_torch_files_load_torch(write, tmp_path):
-    from fnoflow import FNO
-    from fnoflow.formats.weights import write_weights
-
-    write_weights(FNO(width=2).to_weights(), tmp_path / "model.nc")
-    script = (
-        "import sys; from fnoflow.cli import app\n"
-        "app(['import', sys.argv[1], '--out', sys.argv[2]], standalone_mode=False)\n"
-        "app(['inspect', sys.argv[3]], standalone_mode=False)\n"
-        "sys.exit('torch' in sys.modules)"
-    )
-    files = write("5.mat", a=noise(5, 8), u=noise(5, 8)), tmp_path / "out.nc", tmp_path / "model.nc"
-    assert subprocess.run([sys.executable, "-c", script, *files], check=False).returncode == 0
