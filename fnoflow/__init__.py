@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fnoflow.equations.burgers import solve_burgers
-    from fnoflow.importers.checkpoints import load_weights
+    from fnoflow.importers.checkpoints.load import load_weights
     from fnoflow.learning.model import FNO
     from fnoflow.measures.norms import capacity
 
@@ -18,7 +18,7 @@ __all__ = ["FNO", "capacity", "load_weights", "solve_burgers"]
 _HOMES = {
     "FNO": "learning.model",
     "capacity": "measures.norms",
-    "load_weights": "importers.checkpoints",
+    "load_weights": "importers.checkpoints.load",
     "solve_burgers": "equations.burgers",
 }
 

@@ -122,7 +122,7 @@ def plan_data(data: BurgersData | FileData, cache: Path | None = None) -> Source
         chosen = data.model_dump(exclude_defaults=True) | {"equation": data.equation}
         return Source(identifier(chosen), data.model_dump(), (data.points,), counts)
 
-    from fnoflow.importers.datasets import probe
+    from fnoflow.importers.data.datasets import probe
 
     files = tuple(filter(None, [data.file, data.selection.test_file]))
     selection = {

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from fnoflow.errors import InputError
-from fnoflow.importers.selection import Selection, flag
+from fnoflow.importers.data.selection import Selection, flag
 
 
 def _option(panel: str, metavar: str, text: str) -> Any:
@@ -61,7 +61,7 @@ def command(
 ) -> None:
     """Turn a data file of your own into a fnoflow data set, and say what was understood."""
     from fnoflow.formats.dataset import write_dataset
-    from fnoflow.importers.datasets import import_dataset
+    from fnoflow.importers.data.datasets import import_dataset
 
     selection = Selection(
         input=input,

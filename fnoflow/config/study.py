@@ -13,7 +13,7 @@ from fnoflow.config import schema
 from fnoflow.config.section import check_keys, join, mapping, wrong
 from fnoflow.config.values import file_name, is_nothing, listed, number
 from fnoflow.errors import InputError
-from fnoflow.importers.selection import Selection
+from fnoflow.importers.data.selection import Selection
 from fnoflow.measures import catalogue
 
 RUN_SETTINGS = {

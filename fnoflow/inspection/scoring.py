@@ -9,7 +9,7 @@ from fnoflow.errors import InputError
 from fnoflow.formats.dataset import SPLITS, Dataset
 from fnoflow.formats.outcome import LOSSES, Errors
 from fnoflow.formats.weights import Weights
-from fnoflow.importers import neuraloperator, neuraloperator_run
+from fnoflow.importers.checkpoints import neuraloperator, neuraloperator_run
 from fnoflow.learning import evaluate
 from fnoflow.measures import certificates
 from fnoflow.stats.gaps import gaps

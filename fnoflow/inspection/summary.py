@@ -8,7 +8,7 @@ from typing import Any
 
 from fnoflow.formats.dataset import read_dataset
 from fnoflow.formats.weights import Layer, Weights
-from fnoflow.importers.checkpoints import load_weights
+from fnoflow.importers.checkpoints.load import load_weights
 from fnoflow.measures import bounds
 from fnoflow.measures.subject import Subject
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fnoflow.formats.digests import check_unchanged
 from fnoflow.formats.weights import write_weights
-from fnoflow.importers.checkpoints import load_weights
+from fnoflow.importers.checkpoints.load import load_weights
 from fnoflow.steps.job import Job, run_step
 
 

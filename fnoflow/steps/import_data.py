@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from fnoflow.formats.dataset import write_dataset
 from fnoflow.formats.digests import check_unchanged
-from fnoflow.importers.datasets import import_dataset
-from fnoflow.importers.selection import Selection
+from fnoflow.importers.data.datasets import import_dataset
+from fnoflow.importers.data.selection import Selection
 from fnoflow.steps.job import Job, log, run_step
 
 

@@ -17,7 +17,7 @@ import fnoflow
 import oracle
 from fnoflow.errors import InputError
 from fnoflow.formats.weights import read_weights, write_weights
-from fnoflow.importers.checkpoints import load_weights
+from fnoflow.importers.checkpoints.load import load_weights
 from imported_layers import WIDTH, assert_layer_is
 
 
@@ -216,7 +216,7 @@ class Trap:
 @pytest.mark.parametrize("zipped", [True, False])
 @pytest.mark.parametrize("call", [open, os.open])
 def test_opening_a_file_runs_none_of_its_code(saved, tmp_path, call, zipped):
-    from fnoflow.importers.datasets import import_dataset
+    from fnoflow.importers.data.datasets import import_dataset
 
     marker = tmp_path / "marker"
     trap = Trap(call, str(marker), "w" if call is open else os.O_CREAT)

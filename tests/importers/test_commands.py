@@ -22,8 +22,8 @@ from fnoflow.commands import import_data
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import Dataset, read_dataset, write_dataset
 from fnoflow.formats.weights import write_weights
-from fnoflow.importers import neuraloperator_run
-from fnoflow.importers.selection import Selection
+from fnoflow.importers.checkpoints import neuraloperator_run
+from fnoflow.importers.data.selection import Selection
 from fnoflow.inspection.scoring import errors_of
 
 

@@ -14,9 +14,9 @@ from scipy.io import savemat
 
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import Dataset, write_dataset
-from fnoflow.importers import slices
-from fnoflow.importers.datasets import import_dataset, probe
-from fnoflow.importers.selection import Selection
+from fnoflow.importers.data import slices
+from fnoflow.importers.data.datasets import import_dataset, probe
+from fnoflow.importers.data.selection import Selection
 
 
 def noise(*shape, seed=0):

@@ -10,7 +10,7 @@ from torch import nn
 
 import oracle
 from fnoflow.errors import InputError
-from fnoflow.importers.checkpoints import load_weights
+from fnoflow.importers.checkpoints.load import load_weights
 from imported_layers import WIDTH, assert_layer_is
 
 

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import SPLITS, Dataset
 from fnoflow.formats.netcdf import notes_of, open_netcdf
-from fnoflow.importers import splits
 from fnoflow.importers.arrays import Contents
-from fnoflow.importers.files import open_arrays
-from fnoflow.importers.layouts import SIDES, Field, Reading, understand
-from fnoflow.importers.selection import Selection
-from fnoflow.importers.slices import points, read_field
+from fnoflow.importers.data import splits
+from fnoflow.importers.data.files import open_arrays
+from fnoflow.importers.data.layouts import SIDES, Field, Reading, understand
+from fnoflow.importers.data.selection import Selection
+from fnoflow.importers.data.slices import points, read_field
 
 _EVERYTHING = Selection()
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
-from fnoflow.importers.layouts import Field
-from fnoflow.importers.selection import Selection
+from fnoflow.importers.data.layouts import Field
+from fnoflow.importers.data.selection import Selection
 
 BLOCK_VALUES = 2**23  # 64 MB of float64
 _ORDER = ("sample", "time", "channel", "x", "y")

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
 from fnoflow.formats.weights import Layer, Weights
-from fnoflow.importers.assembly import Tensors, as_complex, as_kernel, assemble
+from fnoflow.importers.checkpoints.assembly import Tensors, as_complex, as_kernel, assemble
+from fnoflow.importers.checkpoints.states import State
 from fnoflow.importers.pickles import name_of
-from fnoflow.importers.states import State
 
 CURRENT, OLD = "neuraloperator 2.0", "neuraloperator 0.3"
 _SPECTRAL = re.compile(r"((?:.*\.)?)fno_blocks\.convs\.(\d+\.)?weight\.")

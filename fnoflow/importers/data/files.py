@@ -12,10 +12,10 @@ from scipy.io.matlab import MatReadError
 
 from fnoflow.errors import InputError
 from fnoflow.importers.arrays import Contents
-from fnoflow.importers.hdf5 import is_netcdf4, open_hdf5
-from fnoflow.importers.matlab import open_matlab
-from fnoflow.importers.netcdf import open_foreign_netcdf
-from fnoflow.importers.npz import open_npz
+from fnoflow.importers.data.hdf5 import is_netcdf4, open_hdf5
+from fnoflow.importers.data.matlab import open_matlab
+from fnoflow.importers.data.netcdf import open_foreign_netcdf
+from fnoflow.importers.data.npz import open_npz
 
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, TypeError, LookupError)
 

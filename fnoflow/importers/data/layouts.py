@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fnoflow.errors import InputError
 from fnoflow.importers.arrays import Contents, Variable
-from fnoflow.importers.selection import Selection, flag
+from fnoflow.importers.data.selection import Selection, flag
 
 SIDES = ("input", "target")
 

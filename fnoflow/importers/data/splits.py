@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import SPLITS
-from fnoflow.importers.selection import Selection, flag
+from fnoflow.importers.data.selection import Selection, flag
 
 UNUSED = ""
 MAX_SAMPLES = 10**7

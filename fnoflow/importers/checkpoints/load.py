@@ -11,7 +11,7 @@ from fnoflow.formats.weights import Weights, read_weights
 from fnoflow.importers.arrays import listing
 
 if TYPE_CHECKING:
-    from fnoflow.importers.states import State
+    from fnoflow.importers.checkpoints.states import State
 
 _TORCH = (b"PK", b"\x80")  # a zip archive, or before torch 1.6 a bare pickle
 _NETCDF = (b"\x89HDF", b"CDF")
@@ -29,7 +29,7 @@ def load_weights(source: Any) -> Weights:
     if hasattr(source, "to_weights"):
         return source.to_weights()
     if not isinstance(source, str | os.PathLike):
-        from fnoflow.importers.states import state_of
+        from fnoflow.importers.checkpoints.states import state_of
 
         return _recognise(state_of(source), type(source).__name__)
     path = Path(source)
@@ -46,13 +46,13 @@ def load_weights(source: Any) -> Weights:
             f"torch.save; it starts with {start!r}. Save it with "
             "torch.save(model.state_dict(), path)."
         )
-    from fnoflow.importers.states import read_state
+    from fnoflow.importers.checkpoints.states import read_state
 
     return _recognise(read_state(path), str(path))
 
 
 def _recognise(state: "State", name: str) -> Weights:
-    from fnoflow.importers import li, neuraloperator, own_state
+    from fnoflow.importers.checkpoints import li, neuraloperator, own_state
 
     for key, array in state.tensors.items():
         if array.ndim and not np.isfinite(array).all():

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from fnoflow.formats.weights import Layer, Weights
-from fnoflow.importers.assembly import as_complex, assemble
-from fnoflow.importers.states import State
+from fnoflow.importers.checkpoints.assembly import as_complex, assemble
+from fnoflow.importers.checkpoints.states import State
 
 
 def recognises(state: State) -> bool:

@@ -16,9 +16,9 @@ from torch import nn
 from torch.nn import functional
 
 from fnoflow.errors import InputError
-from fnoflow.importers.neuraloperator import CURRENT, arguments_of
+from fnoflow.importers.checkpoints.neuraloperator import CURRENT, arguments_of
+from fnoflow.importers.checkpoints.states import read_state
 from fnoflow.importers.pickles import name_of
-from fnoflow.importers.states import read_state
 
 _FUNCTIONS = ("gelu", "relu", "silu", "elu", "selu", "leaky_relu", "softplus", "mish", "tanh")
 _MODULES = ("GELU", "ReLU", "SiLU", "ELU", "SELU", "LeakyReLU", "Softplus", "Mish", "Tanh")

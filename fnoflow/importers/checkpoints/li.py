@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
 from fnoflow.formats.weights import Layer, Weights
-from fnoflow.importers.assembly import Tensors, as_complex, as_kernel, assemble
-from fnoflow.importers.states import State
+from fnoflow.importers.checkpoints.assembly import Tensors, as_complex, as_kernel, assemble
+from fnoflow.importers.checkpoints.states import State
 
 SOURCE = "Li et al."
 _NUMBER = re.compile(r"\d+")

@@ -1,0 +1,1 @@
+"""Trained models that users bring: one module per outside format."""

@@ -1,0 +1,1 @@
+"""Data files that users bring: one module per outside format."""
