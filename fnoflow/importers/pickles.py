@@ -7,8 +7,6 @@ stand-in, which keeps the attributes that it is given and does nothing.
 
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
@@ -18,7 +16,6 @@ import torch
 from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
-from fnoflow.importers.arrays import Contents, Variable
 
 
 class StandIn:
@@ -46,13 +43,15 @@ def load(path: Path, *, lazily: bool = False) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
             names = torch.serialization.get_unsafe_globals_in_checkpoint(path) if zipped else []
-            with torch.serialization.safe_globals([(_stand_in(name), name) for name in names]):
+            stand_ins: list[Any] = [(_stand_in(name), name) for name in names]
+            with torch.serialization.safe_globals(stand_ins):
                 return torch.load(path, "cpu", weights_only=True, mmap=lazily and zipped)
     except PermissionError:
         raise
     except Exception as error:  # a damaged pickle can raise anything
         # The rest of torch's message advises loading the file unsafely.
-        if unsafe := re.search(r"GLOBAL (\S+)", str(error)):
+        unsafe = re.search(r"GLOBAL (\S+)", str(error))
+        if unsafe:
             raise InputError(
                 f"{path} asks for {unsafe[1]}, which is code, so it was not opened and nothing "
                 "was run. If it is your own, save tensors alone: "
@@ -77,18 +76,3 @@ def to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
     elif tensor.is_floating_point() and tensor.itemsize < 4:
         tensor = tensor.float()
     return np.array(tensor.numpy(force=True))
-
-
-@contextmanager
-def open_torch(path: Path) -> Iterator[Contents]:
-    """A dict gives its keys as names; a list, a tuple or a TensorDataset gives 0, 1, ..."""
-    saved = load(path, lazily=True)
-    saved = getattr(saved, "tensors", saved)
-    if not isinstance(saved, dict):
-        saved = dict(enumerate(saved if isinstance(saved, list | tuple) else [saved]))
-    tensors = {str(name): item for name, item in saved.items() if torch.is_tensor(item)}
-    yield Contents("PyTorch", {name: _variable(t) for name, t in tensors.items() if t.ndim})
-
-
-def _variable(tensor: torch.Tensor) -> Variable:
-    return Variable(tuple(tensor.shape), lambda index: to_numpy(tensor[index]))

@@ -23,10 +23,16 @@ def as_complex(array: NDArray[Any]) -> NDArray[np.complexfloating]:
     return array[..., 0] + 1j * array[..., 1]
 
 
+def is_pointwise(array: NDArray[Any]) -> bool:
+    """Whether this is an (out, in) matrix, with any number of further axes of size 1."""
+    return array.ndim > 1 and array.size == array.shape[0] * array.shape[1]
+
+
 def as_kernel(array: NDArray[Any], dimension: int) -> NDArray[Any]:
-    """(out, in, *taps). A pointwise map is stored with any number of axes of size 1."""
-    pointwise = array.size == array.shape[0] * array.shape[1]
-    return array.reshape(*array.shape[:2], *[1] * dimension) if pointwise else array
+    """(out, in, *taps), a pointwise map having one tap on each of `dimension` axes."""
+    if not is_pointwise(array):
+        return array
+    return array.reshape(array.shape[:2] + (1,) * dimension)
 
 
 def assemble(
@@ -39,20 +45,22 @@ def assemble(
     source: str,
     notes: dict[str, str],
 ) -> Weights:
-    """`keys` gives, for each `spectral_i`, `kernel_i` and `dense_i`, the tensors it came from."""
+    """The weights, with every tensor that went into none of them named in `left_out`.
 
-    def matrices(chain: list[str]) -> tuple[NDArray[Any], ...]:
-        found = tuple(as_kernel(tensors[key], 0) for key in chain if tensors[key].ndim > 1)
-        if not chain or [matrix.ndim for matrix in found] != [2] * len(chain):
-            raise InputError("its lift or its projection is missing, or is not pointwise.")
-        return found
-
+    `lift` and `project` are the keys of their matrices, in the order applied. `keys` gives, for
+    each `spectral_i`, `kernel_i` and `dense_i`, the tensors it came from.
+    """
     weights = Weights(
-        matrices(lift), tuple(layers), matrices(project), "unknown", "unknown", source=source
+        lift=_matrices(tensors, lift),
+        layers=tuple(layers),
+        project=_matrices(tensors, project),
+        activation="unknown",
+        padding="unknown",
+        source=source,
     )
     names = [name for name, _ in weights.tensors()]
-    ends = zip(names[: len(lift)] + names[-len(project) :], lift + project, strict=True)
-    keys = keys | {name: [key] for name, key in ends}
+    end_names = names[: len(lift)] + names[-len(project) :]
+    keys = keys | {name: [key] for name, key in zip(end_names, lift + project, strict=True)}
     _check_sizes(weights)
     used = {key for group in keys.values() for key in group}
     return replace(
@@ -60,6 +68,12 @@ def assemble(
         left_out=tuple(key for key in tensors if key not in used),
         notes=notes | {"keys": json.dumps(keys)},
     )
+
+
+def _matrices(tensors: Tensors, chain: list[str]) -> tuple[NDArray[Any], ...]:
+    if not chain or not all(is_pointwise(tensors[key]) for key in chain):
+        raise InputError("its lift or its projection is missing, or is not pointwise.")
+    return tuple(as_kernel(tensors[key], 0) for key in chain)
 
 
 def _check_sizes(weights: Weights) -> None:
@@ -71,9 +85,8 @@ def _check_sizes(weights: Weights) -> None:
     if any(after.shape[1] != before.shape[0] for before, after in pairwise(maps)):
         raise InputError("its layers' channel counts do not follow on from one another.")
     for i, layer in enumerate(weights.layers):
-        kernel, spectral = layer.kernel, layer.spectral
-        if kernel is not None and (kernel.shape[:2], kernel.ndim) != (
-            spectral.shape[:2],
-            spectral.ndim,
-        ):
+        if layer.kernel is None:
+            continue
+        same_channels = layer.kernel.shape[:2] == layer.spectral.shape[:2]
+        if not same_channels or layer.kernel.ndim != layer.spectral.ndim:
             raise InputError(f"the convolution of layer {i} does not match its spectral weight.")

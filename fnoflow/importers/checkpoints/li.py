@@ -16,7 +16,13 @@ from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
 from fnoflow.formats.weights import Layer, Weights
-from fnoflow.importers.checkpoints.assembly import Tensors, as_complex, as_kernel, assemble
+from fnoflow.importers.checkpoints.assembly import (
+    Tensors,
+    as_complex,
+    as_kernel,
+    assemble,
+    is_pointwise,
+)
 from fnoflow.importers.checkpoints.states import State
 
 SOURCE = "Li et al."
@@ -26,8 +32,10 @@ _NUMBER = re.compile(r"\d+")
 def read(state: State) -> Weights:
     tensors = state.tensors
     spectral = _spectral_layers(tensors)
-    first = as_complex(tensors[spectral[0][0]])
-    width, dimension = len(first), first.ndim - 2
+    first_key = spectral[0][0]
+    first = as_complex(tensors[first_key])
+    width = len(first)
+    dimension = first.ndim - 2
     taken = {key for keys in spectral for key in keys}
     # Linear and convolution layers name their matrix `weight`; a stored grid or mean is no map.
     maps = [
@@ -35,11 +43,11 @@ def read(state: State) -> Weights:
         for key, array in tensors.items()
         if key.endswith("weight") and array.ndim > 1 and key not in taken
     ]
-    skips = _skips(tensors, maps, [keys[0] for keys in spectral], width)
+    skips = _skips(tensors, maps, first_key, len(spectral), width)
     rest = [key for key in maps if key not in skips]
-    extras = _per_layer(tensors, rest, spectral[0][0], skips)
-    ends = [key for key in rest if key not in extras and as_kernel(tensors[key], 0).ndim == 2]
-    lift, project = _ends(tensors, ends, spectral[0][0], width)
+    extras = _per_layer(tensors, rest, first_key, skips)
+    ends = [key for key in rest if key not in extras and is_pointwise(tensors[key])]
+    lift, project = _ends(tensors, ends, first_key, width)
 
     layers = []
     keys: dict[str, list[str]] = {}
@@ -61,7 +69,8 @@ def _is_spectral(key: str, array: NDArray[Any]) -> bool:
         return array.ndim > 2
     paired = array.ndim > 3 and array.shape[-1] == 2 and array.shape[0] == array.shape[1]
     # A Conv2d with 2 taps has the same shape, but it has as many on its other axis.
-    return paired and not (key.endswith(".weight") and set(array.shape[2:]) == {2})
+    convolution = key.endswith(".weight") and set(array.shape[2:]) == {2}
+    return paired and not convolution
 
 
 def _spectral_layers(tensors: Tensors) -> list[list[str]]:
@@ -73,9 +82,11 @@ def _spectral_layers(tensors: Tensors) -> list[list[str]]:
     layers = [_in_order(owners[owner]) for owner in _in_order(owners)]
     for blocks in layers:
         shapes = [as_complex(tensors[key]).shape for key in blocks]
-        if len(shapes[0]) > 4:
+        shape = shapes[0]
+        dimension = len(shape) - 2
+        if dimension > 2:
             raise InputError(f"{blocks[0]} is 3-D or more; only 1-D and 2-D models are read.")
-        if shapes != [shapes[0]] * (len(shapes[0]) - 2) or shapes[0][0] != shapes[0][1]:
+        if shapes != [shape] * dimension or shape[0] != shape[1]:
             raise InputError(
                 f"the spectral weights {', '.join(blocks)} are not one (W, W, modes) tensor, "
                 "nor two of (W, W, modes, modes)."
@@ -83,24 +94,24 @@ def _spectral_layers(tensors: Tensors) -> list[list[str]]:
     return layers
 
 
-def _skips(tensors: Tensors, maps: list[str], spectral: list[str], width: int) -> list[str]:
+def _skips(tensors: Tensors, maps: list[str], spectral: str, depth: int, width: int) -> list[str]:
     """The one family of W x W maps that has a member per layer."""
     square = [key for key in maps if tensors[key].shape[:2] == (width, width)]
     convolutions = [key for key in square if tensors[key].ndim > 2]
     families = [keys for keys in _grouped(maps, _stem).values() if set(keys) <= set(square)]
-    found = [keys for keys in families if len(keys) == len(spectral)]
-    # Later scripts have an MLP per layer too, which is one level further down.
-    tests: list[Callable[[str], bool]] = [
-        lambda key: _parent(key) == _parent(spectral[0]),
-        lambda key: key in convolutions,
-    ]
-    for test in tests:
-        found = [keys for keys in found if test(keys[0])] or found
+    found = [keys for keys in families if len(keys) == depth]
+    # Later scripts have an MLP per layer too, which is one level further down. So maps at the
+    # level of the spectral weights are preferred, and then convolutions.
+    found = [keys for keys in found if _parent(keys[0]) == _parent(spectral)] or found
+    found = [keys for keys in found if keys[0] in convolutions] or found
     # Names without numbers form no family.
-    found = found or [keys for keys in (convolutions, square) if len(keys) == len(spectral)][:1]
+    if not found and len(convolutions) == depth:
+        found = [convolutions]
+    if not found and len(square) == depth:
+        found = [square]
     if len(found) != 1:
         raise InputError(
-            f"it has {len(spectral)} spectral layers, but {len(found)} sets of as many "
+            f"it has {depth} spectral layers, but {len(found)} sets of as many "
             f"{width} x {width} maps to stand beside them, where one is expected."
         )
     return _in_order(found[0])
@@ -113,17 +124,16 @@ def _per_layer(tensors: Tensors, maps: list[str], spectral: str, skips: list[str
         low, high = sorted((position(spectral), position(skips[0])))
         nested = [key for key in maps if key.count(".") > skips[0].count(".")]
         inside = [key for key in nested if low < position(key) < high]
-        return {key for key in inside if _NUMBER.findall(_owner(_owner(key)))}
-    numbers = {tuple(_NUMBER.findall(key)[:1]) for key in skips}
-    families = _grouped(maps, lambda key: _NUMBER.sub("#", key, count=1)).values()
-    return {
-        key
-        for keys in families
-        if len(keys) == len(skips)
-        and {tuple(_NUMBER.findall(key)[:1]) for key in keys} == numbers
-        and len({tensors[key].shape for key in keys}) == 1
-        for key in keys
-    }
+        return {key for key in inside if _NUMBER.search(_owner(_owner(key)))}
+    layer_numbers = set(map(_first_number, skips))
+    families = _grouped(maps, lambda key: _NUMBER.sub("#", key, count=1))
+    found: set[str] = set()
+    for keys in families.values():
+        one_per_layer = len(keys) == len(skips) and set(map(_first_number, keys)) == layer_numbers
+        shapes = {tensors[key].shape for key in keys}
+        if one_per_layer and len(shapes) == 1:
+            found.update(keys)
+    return found
 
 
 def _ends(
@@ -132,17 +142,23 @@ def _ends(
     """Cut `maps` into a chain that ends at `width` channels and one that starts there."""
 
     def fits(lift: list[str], project: list[str]) -> bool:
-        shapes = [*(tensors[k].shape for k in lift), (width, width)]
-        shapes += [tensors[k].shape for k in project]
-        return bool(lift and project) and all(b[1] == a[0] for a, b in pairwise(shapes))
+        if not lift or not project:
+            return False
+        shapes = [tensors[key].shape for key in lift]
+        shapes.append((width, width))
+        shapes += [tensors[key].shape for key in project]
+        return all(later[1] == earlier[0] for earlier, later in pairwise(shapes))
 
     position = list(tensors).index
     before = sum(position(key) < position(spectral) for key in maps)
     # Where several cuts fit, the capacity, a product over both chains, is the same for each.
     for cut in (before, *range(len(maps))):
-        for lift, project in ((maps[:cut], maps[cut:]), (maps[cut:], maps[:cut])):
-            if fits(lift, project):
-                return lift, project
+        head = maps[:cut]
+        tail = maps[cut:]
+        if fits(head, tail):
+            return head, tail
+        if fits(tail, head):
+            return tail, head
     raise InputError(
         f"its other maps ({', '.join(maps) or 'none'}) do not form a lift to {width} channels "
         "and a projection from them."
@@ -155,7 +171,13 @@ def _owner(key: str) -> str:
 
 def _parent(key: str) -> str:
     """The module that holds the key's layer, a ModuleList not counting as one."""
-    return _stem(_owner(re.sub(r"\.\d+$", "", _owner(key))))
+    layer = re.sub(r"\.\d+$", "", _owner(key))
+    return _stem(_owner(layer))
+
+
+def _first_number(key: str) -> str | None:
+    match = _NUMBER.search(key)
+    return match[0] if match else None
 
 
 def _stem(key: str) -> str:

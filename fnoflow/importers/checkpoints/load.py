@@ -8,7 +8,7 @@ import numpy as np
 
 from fnoflow.errors import InputError
 from fnoflow.formats.weights import Weights, read_weights
-from fnoflow.importers.arrays import listing
+from fnoflow.importers.listing import listing
 
 if TYPE_CHECKING:
     from fnoflow.importers.checkpoints.states import State
@@ -28,6 +28,7 @@ def load_weights(source: Any) -> Weights:
     """
     if hasattr(source, "to_weights"):
         return source.to_weights()
+    # The readers are imported where they are needed, so that a model.nc loads without torch.
     if not isinstance(source, str | os.PathLike):
         from fnoflow.importers.checkpoints.states import state_of
 
@@ -60,12 +61,14 @@ def _recognise(state: "State", name: str) -> Weights:
                 f"{name}: {key} holds NaN or infinite values. Its training diverged, so it has "
                 "no capacity: leave it out."
             )
-    named = (layout for layout in (own_state, neuraloperator) if layout.recognises(state))
     try:
-        return next(named, li).read(state)
+        if own_state.recognises(state):
+            return own_state.read(state)
+        if neuraloperator.recognises(state):
+            return neuraloperator.read(state)
+        return li.read(state)  # last, as it has no fixed names to go by
     except InputError as error:
-        seen = listing((key, array.shape) for key, array in state.tensors.items())
         raise InputError(
             f"{name} is not an FNO in a layout that fnoflow reads (its own, neuraloperator 2.0 "
-            f"or 0.3, or Li et al.'s): {error} It holds:{seen}"
+            f"or 0.3, or Li et al.'s): {error} It holds:{listing(state.tensors)}"
         ) from None

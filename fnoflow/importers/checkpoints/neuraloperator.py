@@ -5,7 +5,6 @@ weight centred on frequency 0.
 """
 
 import re
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,8 @@ from fnoflow.importers.checkpoints.assembly import Tensors, as_complex, as_kerne
 from fnoflow.importers.checkpoints.states import State
 from fnoflow.importers.pickles import name_of
 
-CURRENT, OLD = "neuraloperator 2.0", "neuraloperator 0.3"
+CURRENT = "neuraloperator 2.0"
+OLD = "neuraloperator 0.3"
 _SPECTRAL = re.compile(r"((?:.*\.)?)fno_blocks\.convs\.(\d+\.)?weight\.")
 # The constructors' signatures, to name arguments that were given by position. Of 0.3's, only the
 # first matters here.
@@ -41,8 +41,10 @@ def arguments_of(state: State, version: str) -> dict[str, Any]:
     given = state.metadata.get("args", ())
     arguments = state.metadata | dict(zip(_POSITIONAL[version].split(), given, strict=False))
     # Version 0.3's FNO1d and FNO2d take one argument per axis.
-    if axes := re.fullmatch(r"T?FNO([12])d", str(arguments.get("_name"))):
-        names = ("n_modes_height", "n_modes_width")[: int(axes[1])]
+    per_axis = re.fullmatch(r"T?FNO([12])d", str(arguments.get("_name")))
+    if per_axis:
+        dimension = int(per_axis[1])
+        names = ("n_modes_height", "n_modes_width")[:dimension]
         sizes = arguments | dict(zip(names, given, strict=False))
         arguments["n_modes"] = [sizes[name] for name in names if name in sizes]
     return arguments
@@ -51,18 +53,22 @@ def arguments_of(state: State, version: str) -> dict[str, Any]:
 def read(state: State) -> Weights:
     tensors = state.tensors
     match = next(filter(None, map(_SPECTRAL.match, tensors)))
-    prefix, version = match[1], CURRENT if match[2] else OLD
-    blocks, arguments = f"{prefix}fno_blocks.", arguments_of(state, version)
+    prefix = match[1]
+    version = CURRENT if match[2] else OLD  # only 2.0 numbers its convolutions
+    blocks = f"{prefix}fno_blocks."
+    arguments = arguments_of(state, version)
     if arguments.get("complex_data") or f"{prefix}lifting.fr.fcs.0.weight" in tensors:
         raise InputError("it is a model of complex data, and the theory's functions are real.")
     convolution = arguments.get("conv_module", arguments.get("SpectralConv"))
     if convolution and not name_of(convolution).endswith(".SpectralConv"):
         raise InputError(f"its layers are {name_of(convolution)}, not Fourier layers.")
 
-    layers, notes = [], dict(state.notes)
+    layers = []
+    notes = dict(state.notes)
     keys: dict[str, list[str]] = {}
     for i, (stored, parts) in enumerate(_stored_weights(tensors, blocks, version)):
-        full = _as_out_in(stored, _dimension(tensors, blocks, version, i))
+        dimension = _dimension(tensors, blocks, version, i)
+        full = _as_out_in(stored, dimension)
         active = _active(full, arguments)
         if active.shape != full.shape:
             notes["modes"] = (
@@ -77,15 +83,15 @@ def read(state: State) -> Weights:
         keys |= {f"spectral_{i}": parts, f"kernel_{i}": skip}
     if not state.metadata:
         notes["modes"] = "The file has no metadata, so every stored bin is taken to be in use."
-    lift, project = (
-        _numbered(tensors, f"{prefix}{name}.fcs.{{}}.weight") for name in ("lifting", "projection")
-    )
+    lift = _numbered(tensors, prefix + "lifting.fcs.{}.weight")
+    project = _numbered(tensors, prefix + "projection.fcs.{}.weight")
     return assemble(
         tensors, lift=lift, layers=layers, project=project, keys=keys, source=version, notes=notes
     )
 
 
 def _numbered(tensors: Tensors, pattern: str) -> list[str]:
+    """The keys that `pattern` gives for 0, 1, ..., up to the first that is missing."""
     keys: list[str] = []
     while pattern.format(len(keys)) in tensors:
         keys.append(pattern.format(len(keys)))
@@ -98,15 +104,17 @@ def _stored_weights(
     """Each layer's weight, multiplied out, with the keys that it came from."""
     pattern = blocks + ("convs.{}.weight." if version == CURRENT else "convs.weight.{}.")
     found: list[tuple[NDArray[Any], list[str]]] = []
-    while keys := [key for key in tensors if key.startswith(pattern.format(len(found)))]:
-        found.append((_multiply_out(tensors, pattern.format(len(found))), keys))
+    while True:
+        prefix = pattern.format(len(found))
+        keys = [key for key in tensors if key.startswith(prefix)]
+        if not keys:
+            break
+        found.append((_multiply_out(tensors, prefix), keys))
     if version == OLD and not found:  # joint_factorization: one tensor, the layer its first axis
         joint = f"{blocks}convs.weight."
         keys = [key for key in tensors if key.startswith(joint)]
         found = [(weight, keys) for weight in _multiply_out(tensors, joint)]
-    numbers = re.findall(r"fno_blocks\.(?:convs|fno_skips)\.(\d+)\.", " ".join(tensors))
-    bias = tensors.get(f"{blocks}convs.bias")
-    depth = max(map(int, numbers), default=-1) + 1 if bias is None else len(bias)
+    depth = _depth(tensors, blocks)
     if not found or depth not in (0, len(found)):
         raise InputError(
             f"it has {len(found)} spectral weights for {depth} layers. Part of it is missing, "
@@ -115,40 +123,75 @@ def _stored_weights(
     return found
 
 
+def _depth(tensors: Tensors, blocks: str) -> int:
+    """The number of layers that the biases or the keys show, or 0 if they show none."""
+    bias = tensors.get(f"{blocks}convs.bias")
+    if bias is not None:
+        return len(bias)
+    numbers = re.findall(r"fno_blocks\.(?:convs|fno_skips)\.(\d+)\.", " ".join(tensors))
+    return max(map(int, numbers), default=-1) + 1
+
+
 def _multiply_out(tensors: Tensors, prefix: str) -> NDArray[Any]:
     if f"{prefix}tensor" in tensors:
         return as_complex(tensors[f"{prefix}tensor"])
     factors = [as_complex(tensors[k]) for k in _numbered(tensors, prefix + "factors.factor_{}")]
-    core, scales = tensors.get(f"{prefix}core"), tensors.get(f"{prefix}weights")
+    core = tensors.get(f"{prefix}core")
+    scales = tensors.get(f"{prefix}weights")
     try:
         if core is not None and len(factors) == as_complex(core).ndim:
-            # Tucker: each step uses up the core's first axis, and puts a full one last.
-            return reduce(lambda t, f: np.tensordot(t, f, (0, 1)), factors, as_complex(core))
+            return _from_tucker(as_complex(core), factors)
         if scales is not None and factors:
-            # CP: the rank can be thousands, so two halves are built and then multiplied.
-            def outer(some: list[NDArray[Any]], start: NDArray[Any]) -> NDArray[Any]:
-                return reduce(lambda t, f: t[..., None, :] * f, some, start)
-
-            scales = as_complex(scales)
-            halves = outer(factors[:2], scales), outer(factors[2:], np.ones_like(scales))
-            return np.tensordot(*halves, (-1, -1))
+            return _from_cp(as_complex(scales), factors)
         if factors and factors[0].ndim == 3:
-            # TT: each factor is (rank, size, next rank), and the outermost ranks are 1.
-            return reduce(lambda t, f: np.tensordot(t, f, 1), factors).squeeze((0, -1))
+            return _from_tt(factors)
     except ValueError as error:
         raise InputError(f"the factors under {prefix} do not fit together ({error}).") from None
     raise InputError(f"the tensors under {prefix} are not a whole, Tucker, CP or TT weight.")
 
 
+def _from_tucker(core: NDArray[Any], factors: list[NDArray[Any]]) -> NDArray[Any]:
+    """R[i, j, ...] = sum_{r, s, ...} core[r, s, ...] U_0[i, r] U_1[j, s] ..."""
+    product = core
+    for factor in factors:
+        # This uses up the core's first axis, and puts a full one last.
+        product = np.tensordot(product, factor, (0, 1))
+    return product
+
+
+def _from_cp(scales: NDArray[Any], factors: list[NDArray[Any]]) -> NDArray[Any]:
+    """R[i, j, ...] = sum_r scales[r] U_0[i, r] U_1[j, r] ..."""
+    # The rank can be thousands, so two halves are built and then multiplied.
+    left = scales
+    for factor in factors[:2]:
+        left = left[..., None, :] * factor
+    right = np.ones_like(scales)
+    for factor in factors[2:]:
+        right = right[..., None, :] * factor
+    return np.tensordot(left, right, (-1, -1))
+
+
+def _from_tt(factors: list[NDArray[Any]]) -> NDArray[Any]:
+    """R[i, j, ...] = G_0[:, i, :] G_1[:, j, :] ..., the outermost ranks being 1."""
+    product = factors[0]
+    for factor in factors[1:]:
+        product = np.tensordot(product, factor, 1)
+    return product.squeeze((0, -1))
+
+
 def _dimension(tensors: Tensors, blocks: str, version: str, layer: int) -> int | None:
     """The bias has an axis of size 1 per space axis, after its channel (and in 0.3 its layer)."""
-    key, leading = (f"convs.{layer}.bias", 1) if version == CURRENT else ("convs.bias", 2)
-    return tensors[blocks + key].ndim - leading if blocks + key in tensors else None
+    key = f"{blocks}convs.{layer}.bias" if version == CURRENT else f"{blocks}convs.bias"
+    if key not in tensors:
+        return None
+    leading = 1 if version == CURRENT else 2
+    return tensors[key].ndim - leading
 
 
 def _as_out_in(stored: NDArray[Any], dimension: int | None) -> NDArray[Any]:
     if dimension == stored.ndim - 1:  # separable: (channel, *modes), the diagonal of R
-        return np.einsum("oi,i...->oi...", np.eye(len(stored), dtype=stored.dtype), stored)
+        identity = np.eye(len(stored), dtype=stored.dtype)
+        return np.einsum("oi,i...->oi...", identity, stored)
     return stored.swapaxes(0, 1)
 
 
@@ -157,21 +200,25 @@ def _active(full: NDArray[Any], arguments: dict[str, Any]) -> NDArray[Any]:
     modes = arguments.get("_active_modes") or arguments.get("n_modes")
     if not isinstance(modes, list | tuple) or len(modes) != full.ndim - 2:
         return full
-    if full.ndim == 4 and (spare := full.shape[2] - modes[0]) > 0:
-        full = full[:, :, spare // 2 : spare // 2 + modes[0]]
-    return full[..., : modes[-1] // 2 + 1]
+    if full.ndim == 4 and full.shape[2] > modes[0]:
+        start = (full.shape[2] - modes[0]) // 2
+        full = full[:, :, start : start + modes[0]]
+    columns = modes[-1] // 2 + 1
+    return full[..., :columns]
 
 
 def _skip(
     tensors: Tensors, prefix: str, spectral: NDArray[Any], arguments: dict[str, Any], version: str
 ) -> tuple[NDArray[Any] | None, list[str]]:
     """The map beside R as a 1 x 1 convolution: a gate is a diagonal one, and so is the identity."""
-    dimension, width = spectral.ndim - 2, len(spectral)
+    dimension = spectral.ndim - 2
+    width = len(spectral)
     for key in (f"{prefix}conv.weight", f"{prefix}weight"):
         if key in tensors:
             weight = tensors[key]
-            gate = weight.size == width
-            return as_kernel(np.diag(weight.ravel()) if gate else weight, dimension), [key]
+            if weight.size == width:  # a gate
+                weight = np.diag(weight.ravel())
+            return as_kernel(weight, dimension), [key]
     kind = "identity" if version == OLD else arguments.get("fno_skip", "unknown")
     if kind is None:
         return None, []
@@ -180,4 +227,5 @@ def _skip(
             f"it has no tensor under {prefix}, and no metadata to tell an identity skip from "
             "none. Save it with model.save_checkpoint, or keep the state dict's _metadata."
         )
-    return as_kernel(np.eye(width, dtype=spectral.real.dtype), dimension), []
+    identity = np.eye(width, dtype=spectral.real.dtype)
+    return as_kernel(identity, dimension), []

@@ -50,7 +50,8 @@ def _rebuild(path: Path) -> Any:
         ) from None
     state = read_state(path)
     recorded = arguments_of(state, CURRENT)
-    if (name := recorded.get("_name")) not in ("FNO", "TFNO"):
+    name = recorded.get("_name")
+    if name not in ("FNO", "TFNO"):
         cause = f"is a {name}, not an FNO or a TFNO" if name else "has no _metadata"
         raise InputError(f"{path} {cause}, so its forward pass is unknown. {_FIX}")
     arguments = {
@@ -67,12 +68,13 @@ def _rebuild(path: Path) -> Any:
         raise InputError(
             f"the installed neuraloperator cannot build {path} again ({error}). {_FIX}"
         ) from error
-    if active := recorded.get("_active_modes"):
-        model.n_modes = active
+    if recorded.get("_active_modes"):
+        model.n_modes = recorded["_active_modes"]
     return model.eval()
 
 
 def _plain(path: Path, key: str, value: Any) -> Any:
+    """A recorded argument as plain data or as one of torch's activations; all else is refused."""
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if type(value) in (list, tuple):
@@ -90,5 +92,6 @@ def _plain(path: Path, key: str, value: Any) -> Any:
         if short in _MODULES:
             kind = getattr(nn, short)
             settings = set(inspect.signature(kind).parameters) & set(vars(value))
-            return kind(**{name: _plain(path, name, vars(value)[name]) for name in settings})
+            options = {name: _plain(path, name, vars(value)[name]) for name in settings}
+            return kind(**options)
     raise InputError(f"{path} was built with {key}={name}, which is code and is not run. {_FIX}")

@@ -15,10 +15,15 @@ def read(state: State) -> Weights:
     tensors = state.tensors
     layers: list[Layer] = []
     keys: dict[str, list[str]] = {}
-    while f"layers.{(i := len(layers))}.spectral" in tensors:
+    while f"layers.{len(layers)}.spectral" in tensors:
+        i = len(layers)
         parts = {part: f"layers.{i}.{part}" for part in ("spectral", "kernel", "dense")}
-        spectral = as_complex(tensors[parts["spectral"]])
-        layers.append(Layer(spectral, tensors.get(parts["kernel"]), tensors.get(parts["dense"])))
+        layer = Layer(
+            spectral=as_complex(tensors[parts["spectral"]]),
+            kernel=tensors.get(parts["kernel"]),
+            dense=tensors.get(parts["dense"]),
+        )
+        layers.append(layer)
         keys |= {f"{part}_{i}": [key] for part, key in parts.items() if key in tensors}
     weights = assemble(
         tensors,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,8 @@ _DEEPEST = 32
 
 @dataclass(frozen=True)
 class State:
+    """One model as it was saved, before its layout is known."""
+
     tensors: dict[str, NDArray[Any]]  # in the order they were saved, less any common prefix
     metadata: dict[str, Any]  # neuraloperator's constructor arguments, where known
     attributes: dict[str, Any]  # the module's, if a whole one was given
@@ -26,10 +27,12 @@ class State:
 
 
 def read_state(path: Path) -> State:
+    """neuraloperator keeps NAME_metadata.pkl beside NAME_state_dict.pt, and it is read too."""
     saved = load(path)
     beside = path.with_name(path.name.removesuffix("_state_dict.pt") + "_metadata.pkl")
     try:
-        return state_of(saved, load(beside) if beside.is_file() else None)
+        metadata = load(beside) if beside.is_file() else None
+        return state_of(saved, metadata)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -38,27 +41,44 @@ def state_of(saved: Any, metadata: Any = None) -> State:
     model, notes = _choose(saved)
     attributes: dict[str, Any] = {}
     if _is_module(model):
-        while len(inner := model._modules) == 1 and next(iter(inner)) in _WRAPPERS:
-            (model,) = inner.values()
+        model = _unwrapped(model)
         attributes = vars(model)
         named = dict(_walk(model, ""))
         metadata = _constructor_arguments(model) or metadata
     else:
         named = {str(key): value for key, value in model.items() if torch.is_tensor(value)}
         metadata = model.get("_metadata", metadata)
-    paths = [[part for part in key.split(".") if part != "_orig_mod"] for key in named]
-    levels = zip(*(parts[:-1] for parts in paths), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     tensors = {}
-    for parts, (key, tensor) in zip(paths, named.items(), strict=True):
+    for name, (key, tensor) in zip(_short_names(list(named)), named.items(), strict=True):
         if tensor.is_meta or tensor.is_quantized or tensor.layout != torch.strided:
             raise InputError(f"{key} is empty, quantized or sparse. Save dense float weights.")
-        tensors[".".join(parts[shared:])] = to_numpy(tensor)
+        tensors[name] = to_numpy(tensor)
     return State(tensors, metadata if isinstance(metadata, dict) else {}, attributes, notes)
 
 
+def _unwrapped(module: Any) -> Any:
+    while len(module._modules) == 1:
+        ((name, child),) = module._modules.items()
+        if name not in _WRAPPERS:
+            break
+        module = child
+    return module
+
+
+def _short_names(keys: list[str]) -> list[str]:
+    """The keys less torch.compile's mark, and less the leading modules that they all share."""
+    paths = [[part for part in key.split(".") if part != "_orig_mod"] for key in keys]
+    owners = [path[:-1] for path in paths]
+    shared = 0
+    for level in zip(*owners, strict=False):
+        if len(set(level)) > 1:
+            break
+        shared += 1
+    return [".".join(path[shared:]) for path in paths]
+
+
 def _choose(saved: Any) -> tuple[Any, dict[str, str]]:
-    """The model among a checkpoint's entries: the optimizer's state has no named tensors."""
+    """The model among a checkpoint's entries, and a note if there was a choice."""
     found = dict(_models(saved, ""))
     usual = [key for key in _USUAL_KEYS if key in found]
     if len(found) == 1:
@@ -83,6 +103,7 @@ def _choose(saved: Any) -> tuple[Any, dict[str, str]]:
 
 
 def _models(saved: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """Each module and state dict, by its path. An optimizer's state has no named tensors."""
     if _is_module(saved):
         if any(tensor.ndim > 2 for _, tensor in _walk(saved, "")):
             yield name, saved
@@ -106,9 +127,8 @@ def _walk(module: Any, prefix: str) -> Iterator[tuple[str, torch.Tensor]]:
     if prefix.count(".") > _DEEPEST:
         raise InputError("a module holds itself. Save model.state_dict() instead.")
     attributes = vars(module)
-    for name, tensor in (
-        attributes.get("_parameters", {}) | attributes.get("_buffers", {})
-    ).items():
+    own = attributes.get("_parameters", {}) | attributes.get("_buffers", {})
+    for name, tensor in own.items():
         if torch.is_tensor(tensor):
             yield prefix + name, tensor
     for name, child in module._modules.items():
@@ -119,7 +139,11 @@ def _walk(module: Any, prefix: str) -> Iterator[tuple[str, torch.Tensor]]:
 def _constructor_arguments(module: Any) -> dict[str, Any]:
     """Those of the neuraloperator model in `module`, with the modes that it uses now."""
     attributes = vars(module)
-    if isinstance(arguments := attributes.get("_init_kwargs"), dict):
+    arguments = attributes.get("_init_kwargs")
+    if isinstance(arguments, dict):
         return arguments | {"_active_modes": attributes.get("_n_modes")}
-    inner = map(_constructor_arguments, filter(_is_module, module._modules.values()))
-    return next(filter(None, inner), {})
+    for child in filter(_is_module, module._modules.values()):
+        arguments = _constructor_arguments(child)
+        if arguments:
+            return arguments
+    return {}

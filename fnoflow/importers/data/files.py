@@ -11,7 +11,7 @@ import h5py
 from scipy.io.matlab import MatReadError
 
 from fnoflow.errors import InputError
-from fnoflow.importers.arrays import Contents
+from fnoflow.importers.data.arrays import Contents
 from fnoflow.importers.data.hdf5 import is_netcdf4, open_hdf5
 from fnoflow.importers.data.matlab import open_matlab
 from fnoflow.importers.data.netcdf import open_foreign_netcdf
@@ -27,7 +27,8 @@ def open_arrays(path: Path) -> Iterator[Contents]:
         raise InputError(f"{path} does not exist, or is not a file.")
     with ExitStack() as stack:
         with _blaming(path):
-            contents = stack.enter_context(_reader(path)(path))
+            open_format = _reader(path)
+            contents = stack.enter_context(open_format(path))
         variables = {
             name: replace(variable, read=_blaming(path)(variable.read))
             for name, variable in contents.variables.items()
@@ -55,7 +56,7 @@ def _reader(path: Path) -> Callable[[Path], AbstractContextManager[Contents]]:
             f"file; it starts with {start[:32]!r}. Check that its download finished, or save its "
             "arrays with numpy.savez."
         )
-    from fnoflow.importers.pickles import open_torch
+    from fnoflow.importers.data.pytorch import open_torch  # torch is slow to load
 
     return open_torch
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import h5py
 
-from fnoflow.importers.arrays import Contents, Variable
+from fnoflow.importers.data.arrays import Contents, Variable
 
 
 def is_netcdf4(path: Path) -> bool:
     with h5py.File(path, "r") as file:
-        return "_NCProperties" in file.attrs or any(
-            "_Netcdf4Dimid" in file[name].attrs for name in file
-        )
+        if "_NCProperties" in file.attrs:
+            return True
+        return any("_Netcdf4Dimid" in file[name].attrs for name in file)
 
 
 @contextmanager
@@ -27,9 +27,8 @@ def open_hdf5(path: Path) -> Iterator[Contents]:
                 arrays[name] = item
 
         file.visititems(collect)
-        matlab = path.suffix.lower() == ".mat" or any(
-            "MATLAB_class" in array.attrs for array in arrays.values()
-        )
+        tagged = any("MATLAB_class" in array.attrs for array in arrays.values())
+        matlab = tagged or path.suffix.lower() == ".mat"
         variables = {
             name: _reversed(array) if matlab else Variable(array.shape, array.__getitem__)
             for name, array in arrays.items()

@@ -9,14 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fnoflow.errors import InputError
-from fnoflow.importers.arrays import Contents, Variable
+from fnoflow.importers.data.arrays import Contents, Variable
 from fnoflow.importers.data.selection import Selection, flag
+from fnoflow.importers.listing import listing
 
 SIDES = ("input", "target")
 
 
 @dataclass(frozen=True)
 class Known:
+    """A published layout: its two variables' names, and their axes."""
+
     name: str
     input: str
     target: str
@@ -69,11 +72,14 @@ class Field:
         return max(len(self.frames), 1) * self.size("channel")
 
     def __str__(self) -> str:
-        return f"{self.name}({', '.join(f'{axis}={self.size(axis)}' for axis in self.axes)})"
+        sizes = ", ".join(f"{axis}={self.size(axis)}" for axis in self.axes)
+        return f"{self.name}({sizes})"
 
 
 @dataclass(frozen=True)
 class Reading:
+    """One file, understood. The fields of a side become its channels, in order."""
+
     basis: str  # where the meaning of the axes came from
     input: tuple[Field, ...]
     target: tuple[Field, ...]
@@ -83,7 +89,7 @@ def understand(path: Path, contents: Contents, selection: Selection) -> Reading:
     try:
         return _understand(contents, selection)
     except InputError as error:
-        raise InputError(f"{path}: {error} The file holds:{contents.listing()}") from None
+        raise InputError(f"{path}: {error} The file holds:{listing(contents.variables)}") from None
 
 
 def _understand(contents: Contents, selection: Selection) -> Reading:
@@ -97,7 +103,11 @@ def _understand(contents: Contents, selection: Selection) -> Reading:
             frames = _choose_frames(name, variable, axes, side, selection)
             fields[side].append(Field(name, variable, axes, frames))
             bases.append(basis)
-    reading = Reading("; ".join(dict.fromkeys(bases)), *(tuple(fields[side]) for side in SIDES))
+    reading = Reading(
+        basis="; ".join(dict.fromkeys(bases)),
+        input=tuple(fields["input"]),
+        target=tuple(fields["target"]),
+    )
     _check_pairs(reading)
     if known and known.name in bases:
         _check_plausible(reading.input[0], contents, known)
@@ -107,12 +117,14 @@ def _understand(contents: Contents, selection: Selection) -> Reading:
 def _choose_variables(
     contents: Contents, selection: Selection
 ) -> tuple[dict[str, tuple[str, ...]], Known | None]:
+    """Each side's variables, and the published layout that their names and ranks match, if any."""
     variables = contents.variables
     given = {side: selection.items(side) for side in SIDES}
     for side in SIDES:
-        if missing := [name for name in given[side] if name not in variables]:
-            raise InputError(f"{flag(side)} names {missing[0]}, which is not in the file.")
-    usual = None
+        for name in given[side]:
+            if name not in variables:
+                raise InputError(f"{flag(side)} names {name}, which is not in the file.")
+    usual = None  # from the first layout whose names match, though its ranks may not
     for known in KNOWN:
         names = {side: given[side] or (getattr(known, side),) for side in SIDES}
         if known.target not in variables or names["input"][0] not in variables:
@@ -121,7 +133,8 @@ def _choose_variables(
             continue
         usual = usual or names
         source = known.input if known.input in variables else names["input"][0]
-        if (len(variables[source].shape), len(variables[known.target].shape)) == known.ranks:
+        ranks = (len(variables[source].shape), len(variables[known.target].shape))
+        if ranks == known.ranks:
             return names, known
     if not (usual or all(given.values())):
         raise InputError(
@@ -134,14 +147,20 @@ def _choose_variables(
 def _choose_axes(
     name: str, variable: Variable, side: str, selection: Selection, known: Known | None
 ) -> tuple[tuple[str, ...], str]:
+    """The meaning of each of the variable's axes, and where that came from."""
     key = "target_axes" if side == "target" and selection.target_axes else "axes"
+    given = selection.items(key)
     named = tuple(_DIMENSIONS.get(dimension.lower(), "") for dimension in variable.dimensions)
-    if axes := selection.items(key):
+    distinct = len(set(named)) == len(named)
+    if given:
+        axes = given
         basis = flag(key)
-    elif all(named) and {"sample", "x"} <= set(named) and len(set(named)) == len(named):
-        axes, basis = named, "the dimensions' names"
+    elif all(named) and distinct and {"sample", "x"} <= set(named):
+        axes = named
+        basis = "the dimensions' names"
     elif known and not named:
-        axes, basis = tuple(known.axes.split(",")), known.name
+        axes = tuple(known.axes.split(","))
+        basis = known.name
     else:
         dimensions = f", named {', '.join(variable.dimensions)}" if named else ""
         raise InputError(
@@ -164,10 +183,12 @@ def _choose_axes(
 def _choose_frames(
     name: str, variable: Variable, axes: tuple[str, ...], side: str, selection: Selection
 ) -> tuple[int, ...]:
+    """By default the input is the first frame, and the target the last."""
     key = f"{side}_frames"
     if "time" in axes:
         count = variable.shape[axes.index("time")]
-        return selection.frames(key, count) or (0 if side == "input" else count - 1,)
+        default = 0 if side == "input" else count - 1
+        return selection.frames(key, count) or (default,)
     if selection.items(key):
         raise InputError(
             f"{flag(key)} is {getattr(selection, key)}, but {name} has no time axis. "
@@ -190,8 +211,9 @@ def _check_pairs(reading: Reading) -> None:
                 f"{first} and {other} are on different grids, and an FNO maps a grid to itself. "
                 "If the axes are misread, give --axes and --target-axes."
             )
+    inputs = {(field.name, field.frames) for field in reading.input}
     targets = {(field.name, field.frames) for field in reading.target}
-    if targets == {(field.name, field.frames) for field in reading.input}:
+    if inputs == targets:
         raise InputError(
             f"the input and the target are the same part of {first}. Choose another --target, "
             "or other --target-frames."
@@ -201,7 +223,7 @@ def _check_pairs(reading: Reading) -> None:
 def _check_plausible(field: Field, contents: Contents, known: Known) -> None:
     """Refuse a file that has a published layout's names, but sizes that speak against it."""
     x = contents.variables.get("x")
-    points = math.prod(x.shape) if x and math.prod(x.shape) == max(x.shape) else None
+    points = math.prod(x.shape) if x and x.is_vector else None
     if len(set(field.grid)) > 1:
         doubt = "its 2-D grids are square, so one of these axes may be time or channel"
     elif points == field.size("sample") != field.size("x"):

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from numpy.typing import NDArray
 from scipy.io import loadmat, whosmat
 
-from fnoflow.importers.arrays import Contents, Variable
+from fnoflow.importers.data.arrays import Contents, Variable
 
 _NUMERIC = ("double", "single", "logical", "int", "uint")
 _HEADER_BYTES = 128
@@ -26,16 +26,21 @@ def open_matlab(path: Path) -> Iterator[Contents]:
     def variable(name: str, shape: tuple[int, ...]) -> Variable:
         return Variable(shape, lambda index: load(name)[index])
 
-    found = whosmat(path, appendmat=False)
-    numeric = {name: shape for name, shape, kind in found if kind.startswith(_NUMERIC)}
-    yield Contents("MATLAB 5", {name: variable(name, shape) for name, shape in numeric.items()})
+    variables = {
+        name: variable(name, shape)
+        for name, shape, kind in whosmat(path, appendmat=False)
+        if kind.startswith(_NUMERIC)
+    }
+    yield Contents("MATLAB 5", variables)
 
 
 def _check_length(path: Path) -> None:
     """SciPy lists the variables of a truncated file without complaint, less those it lost."""
-    size, end = path.stat().st_size, _HEADER_BYTES
+    size = path.stat().st_size
     with path.open("rb") as file:
-        order: Literal["little", "big"] = "little" if file.read(end).endswith(b"IM") else "big"
+        header = file.read(_HEADER_BYTES)
+        order: Literal["little", "big"] = "little" if header.endswith(b"IM") else "big"
+        end = _HEADER_BYTES
         while end < size:
             file.seek(end + 4)  # a variable starts with its type and its length, 4 bytes each
             end += 8 + int.from_bytes(file.read(4), order)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.io import netcdf_file
 
-from fnoflow.importers.arrays import Contents, Index, Variable
+from fnoflow.importers.data.arrays import Contents, Index, Variable
 
 
 @contextmanager
@@ -30,12 +30,14 @@ def open_foreign_netcdf(path: Path) -> Iterator[Contents]:
             if path.stat().st_size < needed:
                 raise EOFError(f"its variables need {needed:,} bytes")
         variables = {name: _variable(stored) for name, stored in numeric.items()}
-        yield Contents("netCDF", variables, {key: file.getncattr(key) for key in file.ncattrs()})
+        attributes = {key: file.getncattr(key) for key in file.ncattrs()}
+        yield Contents("netCDF", variables, attributes)
 
 
 def _variable(stored: netCDF4.Variable) -> Variable:
     def read(index: Index) -> NDArray[Any]:
         values = stored[index]
-        return np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
+        floats = values.astype(np.result_type(values.dtype, np.float32))
+        return np.ma.filled(floats, np.nan)
 
     return Variable(stored.shape, read, stored.dimensions)

@@ -11,18 +11,20 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from fnoflow.importers.arrays import Contents, Index, Variable
+from fnoflow.importers.data.arrays import Contents, Index, Variable
 
 
 @contextmanager
 def open_npz(path: Path) -> Iterator[Contents]:
     with ZipFile(path) as archive, ExitStack() as members:
-        variables = {
-            name.removesuffix(".npy"): variable
-            for name in archive.namelist()
-            if name.endswith(".npy")
-            and (variable := _variable(members.enter_context(archive.open(name))))
-        }
+        variables = {}
+        for name in archive.namelist():
+            if not name.endswith(".npy"):
+                continue
+            member = members.enter_context(archive.open(name))
+            variable = _variable(member)
+            if variable is not None:
+                variables[name.removesuffix(".npy")] = variable
         yield Contents("NumPy .npz", variables)
 
 
@@ -34,16 +36,18 @@ def _variable(member: IO[bytes]) -> Variable | None:
     if not shape or dtype.kind not in "biufc":
         return None
     start = member.tell()
-    slab = (shape[::-1] if fortran else shape)[1:]
-    slab_bytes = math.prod(slab) * dtype.itemsize
+    stored_shape = shape[::-1] if fortran else shape
+    slab_shape = stored_shape[1:]  # under one index of the axis that varies slowest on disk
+    slab_bytes = math.prod(slab_shape) * dtype.itemsize
 
     def read(index: Index) -> NDArray[Any]:
         outer, *inner = index[::-1] if fortran else index
         member.seek(start + outer.start * slab_bytes)
-        slabs = [
-            np.frombuffer(member.read(slab_bytes), dtype).reshape(slab)[tuple(inner)].copy()
-            for _ in range(outer.start, outer.stop)
-        ]
-        return np.stack(slabs).T if fortran else np.stack(slabs)
+        slabs = []
+        for _ in range(outer.start, outer.stop):
+            slab = np.frombuffer(member.read(slab_bytes), dtype).reshape(slab_shape)
+            slabs.append(slab[tuple(inner)].copy())  # a view would keep the whole slab alive
+        values = np.stack(slabs)
+        return values.T if fortran else values
 
     return Variable(shape, read)

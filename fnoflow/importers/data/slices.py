@@ -31,12 +31,16 @@ def read_field(
     span = {axis: slice(0, field.size(axis)) for axis in field.axes}
     if field.frames:
         span["time"] = slice(min(field.frames), max(field.frames) + 1)
-    per_sample = math.prod(part.stop - part.start for a, part in span.items() if a != "sample")
+    per_sample = math.prod(
+        part.stop - part.start for axis, part in span.items() if axis != "sample"
+    )
+    block_rows = max(BLOCK_VALUES // per_sample, 1)
     order = [field.axes.index(axis) for axis in _ORDER if axis in field.axes]
     kept = [points(size, selection) for size in field.grid]
     thinned: Any = (..., *(slice(0, axis.stop, axis.step) for axis in kept))
-    result, done = None, 0
-    for block in _blocks(rows, max(BLOCK_VALUES // per_sample, 1)):
+    result = None  # its type is known only once a block has been read
+    done = 0
+    for block in _blocks(rows, block_rows):
         span["sample"] = block
         values = field.variable.read(tuple(span[axis] for axis in field.axes))
         values = values.transpose(order)[thinned]
@@ -55,7 +59,8 @@ def read_field(
 
 def _blocks(rows: NDArray[np.intp], most: int) -> Iterator[slice]:
     """Runs of consecutive rows, none longer than `most`."""
-    for run in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1):
+    breaks = np.flatnonzero(np.diff(rows) > 1) + 1
+    for run in np.split(rows, breaks):
         end = int(run[-1]) + 1
         for start in range(run[0], end, most):
             yield slice(start, min(start + most, end))

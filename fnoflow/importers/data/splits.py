@@ -20,15 +20,16 @@ def assign(path: Path, total: int, selection: Selection) -> NDArray[np.str_]:
     Asking for more training samples therefore never changes the test set.
     """
     used = _count(path, selection, "samples", total, total)
-    share = max(round(_DEFAULT_TEST * used), 1)
-    test = 0 if selection.test_file else _count(path, selection, "test", used, share)
+    default_test = max(round(_DEFAULT_TEST * used), 1)
+    test = 0 if selection.test_file else _count(path, selection, "test", used, default_test)
     holdout = _count(path, selection, "holdout", used, 0)
     room = used - test - holdout
     train = _count(path, selection, "train", used, max(room, 1))
     shares = (selection.train, selection.test, selection.holdout)
     fractions = [share for share in shares if isinstance(share, float)]
+    fractions_fit = isinstance(selection.train, float) and sum(fractions) < 1 + 1e-9
     # Fractions that sum to 1 can each round up.
-    if isinstance(selection.train, float) and sum(fractions) < 1 + 1e-9 and train == room + 1 > 1:
+    if fractions_fit and room > 0 and train == room + 1:
         train = room
     if train > room:
         raise InputError(
@@ -39,11 +40,14 @@ def assign(path: Path, total: int, selection: Selection) -> NDArray[np.str_]:
 
 
 def assign_test_file(path: Path, total: int, selection: Selection) -> NDArray[np.str_]:
-    return _labels(path, {"test": _count(path, selection, "test", total, total)})
+    """A test file gives its first samples, by default all of them."""
+    test = _count(path, selection, "test", total, total)
+    return _labels(path, {"test": test})
 
 
 def _labels(path: Path, counts: dict[str, int]) -> NDArray[np.str_]:
-    if (total := sum(counts.values())) > MAX_SAMPLES:
+    total = sum(counts.values())
+    if total > MAX_SAMPLES:
         raise InputError(
             f"{path} gives {total:,} samples, and the limit is {MAX_SAMPLES:,}. "
             "Check --axes, or take fewer with --samples."
@@ -55,7 +59,8 @@ def keep(
     path: Path, stored: NDArray[np.str_], selection: Selection, splits: tuple[str, ...]
 ) -> NDArray[np.str_]:
     """For one of our own files: no sample changes its split, and a count takes the first ones."""
-    if unknown := sorted(set(stored.tolist()) - set(SPLITS)):
+    unknown = sorted(set(stored.tolist()) - set(SPLITS))
+    if unknown:
         raise InputError(f"{path}: split holds {unknown}; each must be one of {SPLITS}.")
     if selection.samples is not None and "train" in splits:
         raise InputError(
@@ -65,11 +70,13 @@ def keep(
     labels = np.full(len(stored), UNUSED, dtype=np.array(SPLITS).dtype)
     for split in splits:
         rows = np.flatnonzero(stored == split)
-        labels[rows[: _count(path, selection, split, len(rows), len(rows))]] = split
+        count = _count(path, selection, split, len(rows), len(rows))
+        labels[rows[:count]] = split
     return labels
 
 
 def _count(path: Path, selection: Selection, key: str, available: int, default: int) -> int:
+    """How many samples the selection's `key` asks for, as a count or a fraction of `available`."""
     asked = getattr(selection, key)
     if asked is None:
         return default
