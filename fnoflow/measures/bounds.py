@@ -30,10 +30,17 @@ LIPSCHITZ = {"relu": 1.0, "gelu": (1 + math.erf(1)) / 2 + math.exp(-1) / math.sq
 _RUNG = math.log(1.01)
 
 
-class Description(NamedTuple):
+class BoundDescription(NamedTuple):
     title: str
     bounds: Literal["output norm", "Rademacher complexity", "gap", "risk"]
     assumptions: str
+
+
+class _BoundValue(NamedTuple):
+    name: str
+    p: float | None
+    q: float | None
+    log: float  # the natural logarithm of the bound
 
 
 _MODEL = "Assumes no biases, a linear lift and projection, and GELU or ReLU"
@@ -47,18 +54,20 @@ _ROUNDED = "with the norms and that clip rounded up, as they were not fixed in a
 _EVERY_CELL = "and holds at every (p, q) at once."
 _RADII = _CLASS.format("layer norms are")
 _DESCRIPTIONS = {
-    "lemma3": Description("Lemma 3", "output norm", _GAIN),
-    "lemma3_prime": Description("Lemma 3'", "output norm", _GAIN),
-    "lemma4": Description(
+    "lemma3": BoundDescription("Lemma 3", "output norm", _GAIN),
+    "lemma3_prime": BoundDescription("Lemma 3'", "output norm", _GAIN),
+    "lemma4": BoundDescription(
         "Lemma 4, sharp factor", "Rademacher complexity", _CLASS.format("sharp layer norms are")
     ),
-    "theorem1": Description("Theorem 1", "Rademacher complexity", _RADII),
-    "theorem2": Description("Theorem 2", "Rademacher complexity", _RADII),
-    "corollary1": Description("Corollary 1", "Rademacher complexity", _CLASS.format("capacity is")),
-    "theorem4": Description("Theorem 4", "gap", _CLIPPED + _ROUNDED),
-    "corollary2": Description("Corollary 2", "gap", _CLIPPED + _EVERY_CELL),
-    "corollary2_risk": Description("Corollary 2, risk", "risk", _CLIPPED + _EVERY_CELL),
-    "golowich": Description("Golowich-type bound", "gap", _CLIPPED + _ROUNDED),
+    "theorem1": BoundDescription("Theorem 1", "Rademacher complexity", _RADII),
+    "theorem2": BoundDescription("Theorem 2", "Rademacher complexity", _RADII),
+    "corollary1": BoundDescription(
+        "Corollary 1", "Rademacher complexity", _CLASS.format("capacity is")
+    ),
+    "theorem4": BoundDescription("Theorem 4", "gap", _CLIPPED + _ROUNDED),
+    "corollary2": BoundDescription("Corollary 2", "gap", _CLIPPED + _EVERY_CELL),
+    "corollary2_risk": BoundDescription("Corollary 2, risk", "risk", _CLIPPED + _EVERY_CELL),
+    "golowich": BoundDescription("Golowich-type bound", "gap", _CLIPPED + _ROUNDED),
 }
 
 
@@ -66,9 +75,7 @@ def names() -> list[str]:
     return list(_DESCRIPTIONS)
 
 
-def describe(name: str) -> Description:
-    if name not in _DESCRIPTIONS:
-        raise InputError(f"bound is {name!r}, which is unknown. Use one of {', '.join(names())}.")
+def describe(name: str) -> BoundDescription:
     return _DESCRIPTIONS[name]
 
 
@@ -89,24 +96,24 @@ def evaluate(
 
     With probability 1 - delta, a bound on the gap or the risk holds at every (p, q) at once.
     """
-    if not 0 < delta < 1:
-        raise InputError(f"delta is {delta}, not a probability. Use a number between 0 and 1.")
     if not applies(subject.weights):
         return []
     clip = _log_clip(subject)
-    found = [row for p in ps for row in _paper(subject, p, qs, clip, delta / len(set(ps)))]
-    if clip is not None and (gap := _log_golowich_gap(subject, clip, delta)) is not None:
-        found.append(("golowich", None, None, gap))
-    trivial = None if clip is None else 2 * clip / math.log(10)
+    found: list[_BoundValue] = []
+    for p in ps:
+        found += _paper(subject, p, qs, clip, delta / len(set(ps)))
+    if clip is not None:
+        found += _golowich_gap(subject, clip, delta)
+    trivial = None if clip is None else 2 * clip / math.log(10)  # the clipped loss is at most eps^2
     return [
         {
-            "bound": name,
-            "p": p,
-            "q": q,
-            "log10_value": value / math.log(10),
-            "log10_trivial": trivial if describe(name).bounds in ("gap", "risk") else None,
+            "bound": bound.name,
+            "p": bound.p,
+            "q": bound.q,
+            "log10_value": bound.log / math.log(10),
+            "log10_trivial": trivial if describe(bound.name).bounds in ("gap", "risk") else None,
         }
-        for name, p, q, value in found
+        for bound in found
     ]
 
 
@@ -115,21 +122,24 @@ def log_gain(norms: Norms, p: float, q: float, factor: Factor = corrected_factor
 
     Lambda takes H^e from the lift and from each convolution, and (N H)^e from each dense layer.
     """
-    weights = norms.weights
-    outputs = [len(weights.lift[0])] + [
-        len(layer.spectral) * (1 if layer.dense is None else len(layer.dense))
-        for layer in weights.layers
-    ]
+    outputs = [len(norms.weights.lift[0])]
+    for layer in norms.weights.layers:
+        points = 1 if layer.dense is None else len(layer.dense)
+        outputs.append(len(layer.spectral) * points)
+    log_lambda = excess(p, q) * sum(map(_log, outputs))
     radii = [norms.tensor("lift", p, q), *norms.layers(p, q, factor)]
-    return excess(p, q) * sum(map(_log, outputs)) + sum(map(_log, radii))
+    return log_lambda + sum(map(_log, radii))
 
 
 def log_golowich(inputs: NDArray[np.floating], outputs: int, depth: int, activation: str) -> float:
     """ln of a bound on V_m for the models whose linear maps have inf -> inf norms up to 1:
 
     N d_u L^D sqrt(2 ((D + 1) ln 2 + ln(N d_a)) / m) max_{x, channel} sqrt(mean_i a_i^2)
+
+    `inputs` is (sample, channel, *space), and `outputs` is d_u.
     """
-    samples, points = len(inputs), math.prod(inputs.shape[2:])
+    samples = len(inputs)
+    points = math.prod(inputs.shape[2:])
     entropy = (depth + 1) * math.log(2) + math.log(inputs[0].size)
     power = np.mean(np.square(inputs, dtype=np.float64), axis=0).max()
     spread = points * outputs * math.sqrt(2 * entropy * power / samples)
@@ -141,47 +151,67 @@ def golowich_factors(subject: Subject) -> tuple[float, list[float]] | None:
     weights = subject.weights
     if not applies(weights) or subject.inputs is None or subject.row_sums is None:
         return None
-    shape = len(weights.project[0]), len(weights.layers), weights.activation
-    return log_golowich(subject.inputs, *shape), [_log(norm) for norm in subject.row_sums]
+    outputs = len(weights.project[0])
+    unit = log_golowich(subject.inputs, outputs, len(weights.layers), weights.activation)
+    radii = [_log(norm) for norm in subject.row_sums]
+    return unit, radii
 
 
 def _paper(
     subject: Subject, p: float, qs: Sequence[float], clip: float | None, delta: float
-) -> Iterator[tuple[str, float | None, float | None, float]]:
-    """The rows of one p. Their random events depend on p alone, so every q comes free."""
-    norms, inputs = subject.norms, subject.inputs
+) -> Iterator[_BoundValue]:
+    """The bounds at one p. Their random events depend on p alone, so every q comes free.
+
+    `clip`, the norms and their products are all natural logarithms.
+    """
+    norms = subject.norms
     dense = any(layer.dense is not None for layer in subject.weights.layers)
-    last = _log(norms.tensor("project", p, math.inf))
+    lemma = "lemma3" if dense else "lemma3_prime"
+    theorem = "theorem1" if dense else "theorem2"
+    projection = _log(norms.tensor("project", p, math.inf))
     for q in qs:
-        yield "lemma3" if dense else "lemma3_prime", p, q, log_gain(norms, p, q) + last
+        yield _BoundValue(lemma, p, q, log_gain(norms, p, q) + projection)
+
+    inputs = subject.inputs
     if inputs is None:
         return
+    samples = len(inputs)
+    points = math.prod(inputs.shape[2:])
+    outputs = len(subject.weights.project[0])
     sizes = row_norms(inputs, conjugate(p))
-    lemma4 = math.log(math.prod(inputs.shape[2:])) / p + math.log(len(subject.weights.project[0]))
-    mean, largest = lemma4 + _log(sizes.mean()), lemma4 + _log(sizes.max())
+    spread = math.log(points) / p + math.log(outputs)  # N^(1/p) d_u, of Lemma 4
+    mean_input = spread + _log(sizes.mean())
+    largest_input = spread + _log(sizes.max())
     for q in qs:
         hidden = log_gain(norms, p, q)
-        gain = hidden + _log(norms.tensor("project", p, q))  # ln(Lambda gamma)
-        yield "lemma4", p, q, log_gain(norms, p, q, sharp_factor) + last + mean
-        yield "theorem1" if dense else "theorem2", p, q, hidden + last + mean
-        yield "corollary1", p, q, gain + mean
+        sharp_hidden = log_gain(norms, p, q, sharp_factor)
+        gain = hidden + _log(norms.tensor("project", p, q))  # Lambda gamma
+        yield _BoundValue("lemma4", p, q, sharp_hidden + projection + mean_input)
+        yield _BoundValue(theorem, p, q, hidden + projection + mean_input)
+        yield _BoundValue("corollary1", p, q, gain + mean_input)
         if clip is None:
             continue
         (fixed_clip, fixed_gain), share = _rounded_up([clip, gain])
         surprise = math.log(4 / delta)
-        theorem4 = _log_gap(fixed_gain + mean, fixed_clip, surprise - share, len(inputs))
-        corollary2 = _log_gap(gain + largest, clip, surprise, len(inputs))
-        yield "theorem4", p, q, theorem4
-        yield "corollary2", p, q, corollary2
-        yield "corollary2_risk", p, q, float(np.logaddexp(corollary2, 2 * clip))
+        theorem4 = _log_gap(fixed_gain + mean_input, fixed_clip, surprise - share, samples)
+        corollary2 = _log_gap(gain + largest_input, clip, surprise, samples)
+        risk = float(np.logaddexp(corollary2, 2 * clip))
+        yield _BoundValue("theorem4", p, q, theorem4)
+        yield _BoundValue("corollary2", p, q, corollary2)
+        yield _BoundValue("corollary2_risk", p, q, risk)
 
 
-def _log_golowich_gap(subject: Subject, clip: float, delta: float) -> float | None:
-    if subject.inputs is None or (factors := golowich_factors(subject)) is None:
-        return None
+def _golowich_gap(subject: Subject, clip: float, delta: float) -> list[_BoundValue]:
+    """The one bound that has no (p, q), or nothing if the row sums are out of reach."""
+    factors = golowich_factors(subject)
+    if factors is None or subject.inputs is None:
+        return []
     unit, radii = factors
-    (clip, *radii), share = _rounded_up([clip, *radii])
-    return _log_gap(unit + sum(radii), clip, math.log(1 / delta) - share, len(subject.inputs))
+    (fixed_clip, *fixed_radii), share = _rounded_up([clip, *radii])
+    complexity = unit + sum(fixed_radii)
+    surprise = math.log(1 / delta) - share
+    gap = _log_gap(complexity, fixed_clip, surprise, len(subject.inputs))
+    return [_BoundValue("golowich", None, None, gap)]
 
 
 def _log_clip(subject: Subject) -> float | None:
@@ -199,8 +229,9 @@ def _log_clip(subject: Subject) -> float | None:
 
 def _log_gap(complexity: float, clip: float, surprise: float, samples: int) -> float:
     """ln(4 sqrt2 eps V + eps^2 sqrt(2 surprise / m)), from ln V and ln eps."""
+    expected = math.log(4 * math.sqrt(2)) + clip + complexity
     deviation = 2 * clip + math.log(2 * surprise / samples) / 2
-    return float(np.logaddexp(math.log(4 * math.sqrt(2)) + clip + complexity, deviation))
+    return float(np.logaddexp(expected, deviation))
 
 
 def _rounded_up(logs: Sequence[float]) -> tuple[list[float], float]:
@@ -209,9 +240,17 @@ def _rounded_up(logs: Sequence[float]) -> tuple[list[float], float]:
     A theorem about a class fixed in advance covers one chosen by the data if it is invoked for
     every choice at once. 1.01^j gets 1 / (2 (|j| + 1) (|j| + 2)) and zero gets 1/4: 1 in all.
     """
-    rungs = [math.ceil(x / _RUNG) if x > -math.inf else x for x in logs]
-    odds = (2 * (abs(j) + 1) * (abs(j) + 2) if j > -math.inf else 4 for j in rungs)
-    return [j * _RUNG for j in rungs], -sum(map(math.log, odds))
+    rounded = []
+    odds = []
+    for log in logs:
+        if log > -math.inf:
+            j = math.ceil(log / _RUNG)
+            rounded.append(j * _RUNG)
+            odds.append(2 * (abs(j) + 1) * (abs(j) + 2))
+        else:
+            rounded.append(log)
+            odds.append(4)
+    return rounded, -sum(map(math.log, odds))
 
 
 def _log(value: float) -> float:

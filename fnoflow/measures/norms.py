@@ -17,7 +17,7 @@ Factor = Callable[[int, float], float]  # (stored bins, p) -> the multiplier of 
 _BLOCK = 2**20  # entries widened to float64 at a time; a dense map can have 2^28
 
 
-def check_exponents(p: float, q: float) -> None:
+def _check_exponents(p: float, q: float) -> None:
     for name, value in (("p", p), ("q", q)):
         if not value >= 1:
             raise InputError(
@@ -77,14 +77,16 @@ def row_norms(array: NDArray[Any], p: float, output_axes: int = 1) -> NDArray[np
             continue
         # Each row's largest entry becomes 1, so no power overflows and no sum underflows.
         moduli /= np.where(largest > 0, largest, 1)[:, None]
-        norms.append(largest * np.sum(moduli**p, axis=1) ** (1 / p))
+        powers = np.sum(moduli**p, axis=1)
+        norms.append(largest * powers ** (1 / p))
     return np.concatenate(norms)
 
 
 def group_norm(weight: NDArray[Any], p: float, q: float, output_axes: int = 1) -> float:
     """||M||_{p,q}: l_q over the leading `output_axes` axes of the l_p norm over the others."""
-    check_exponents(p, q)
-    return float(row_norms(row_norms(weight, p, output_axes), q, output_axes=0)[0])
+    _check_exponents(p, q)
+    rows = row_norms(weight, p, output_axes)
+    return float(row_norms(rows, q, output_axes=0)[0])
 
 
 class Norms:
@@ -97,7 +99,8 @@ class Norms:
         self._rows: dict[tuple[str, float], NDArray[np.float64]] = {}
 
     def tensor(self, name: str, p: float, q: float) -> float:
-        check_exponents(p, q)
+        """The (p, q) group norm of the tensor that has this name in the model file."""
+        _check_exponents(p, q)
         if (name, p) not in self._rows:
             # A dense map's output position is an output axis, as in the paper's equation 3.
             output_axes = 2 if name.startswith("dense") else 1
@@ -115,13 +118,16 @@ class Norms:
         """
         norms = []
         for i, layer in enumerate(self.weights.layers):
-            norm = self.tensor(f"spectral_{i}", p, q) * factor(layer.bins, p)
+            spectral = self.tensor(f"spectral_{i}", p, q) * factor(layer.bins, p)
+            local = 0.0
             if layer.dense is not None:
-                norm = self.tensor(f"dense_{i}", p, q) + norm / len(layer.dense) ** excess(p, q)
+                points = len(layer.dense)
+                spectral /= points ** excess(p, q)
+                local = self.tensor(f"dense_{i}", p, q)
             elif layer.kernel is not None:
                 taps = math.prod(layer.kernel.shape[2:])
-                norm += taps ** (1 - 1 / p) * self.tensor(f"kernel_{i}", p, q)
-            norms.append(norm)
+                local = taps ** (1 - 1 / p) * self.tensor(f"kernel_{i}", p, q)
+            norms.append(local + spectral)
         return norms
 
     def frobenius(self) -> list[float]:
@@ -137,6 +143,7 @@ class Norms:
         return self.product("lift", p, q) * self.product("project", p, q)
 
     def capacity(self, p: float, q: float, factor: Factor = paper_factor) -> float:
+        """gamma_{p,q} = ||P|| ||Q|| times the product of the layers' norms."""
         return self.outer(p, q) * math.prod(self.layers(p, q, factor))
 
 
@@ -147,9 +154,3 @@ def capacity(weights: Weights, p: float, q: float) -> float:
     several matrices enters as the product of their norms.
     """
     return Norms(weights).capacity(p, q)
-
-
-def layer_norms(weights: Weights, p: float, q: float) -> dict[str, float]:
-    """Each tensor's (p, q) norm, under its name in the model file."""
-    norms = Norms(weights)
-    return {name: norms.tensor(name, p, q) for name, _ in weights.tensors()}

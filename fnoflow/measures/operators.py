@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from fnoflow.measures.symbols import (
 
 _SLACK = 1e-3  # how closely the bound for zero padding in 1-D is searched for
 _EDGE_ROWS = 2048  # the largest matrix that the search inverts: kernel 17 at width 64
+_CHUNK = 16  # frequencies whose symbols are held at a time
 
 
 def operator_norms(weights: Weights) -> list[float] | None:
@@ -32,7 +33,8 @@ def operator_norms(weights: Weights) -> list[float] | None:
     check_finite(weights)
     norms = [_largest_singular_value(matrix) for matrix in weights.lift]
     for layer in weights.layers:
-        if (norm := operator_norm(layer, weights.grid, weights.padding)) is None:
+        norm = operator_norm(layer, weights.grid, weights.padding)
+        if norm is None:
             return None
         norms.append(norm)
     return norms + [_largest_singular_value(matrix) for matrix in weights.project]
@@ -57,18 +59,23 @@ def operator_norm(layer: Layer, grid: Grid, padding: str) -> float | None:
 
     symbol = Symbol(layer, grid)
     others = [k for k in np.ndindex(half_spectrum(grid)) if k not in symbol.retained]
-    frequencies = [*symbol.retained, *(others[:1] if pointwise else _shuffled(others))]
-    circular = _maximum_norm(map(symbol, frequencies))
+    # A pointwise map has the same symbol at every frequency that R leaves alone.
+    others = others[:1] if pointwise else _shuffled(others)
+    circular = _maximum_norm(symbol(k) for k in [*symbol.retained, *others])
     if pointwise or padding == "circular":
         return circular
     # The circular value can be too small under zero padding.
     kernel = kernel_of(layer)
-    if len(grid) == 1 and (kernel.shape[2] - 1) * sum(kernel.shape[:2]) <= _EDGE_ROWS:
+    outputs, inputs, *taps = kernel.shape
+    if len(grid) == 1 and (taps[0] - 1) * (outputs + inputs) <= _EDGE_ROWS:
         return _padded_norm(symbol, kernel, circular)
     # A padded convolution is a corner of a circular one on a grid longer by the kernel's reach.
-    longer = tuple(size + taps // 2 for size, taps in zip(grid, kernel.shape[2:], strict=True))
-    local = map(Symbol(layer, longer).local, _shuffled(list(np.ndindex(half_spectrum(longer)))))
-    return _maximum_norm(local) + _maximum_norm(iter(symbol.retained.values()))
+    longer = tuple(size + count // 2 for size, count in zip(grid, taps, strict=True))
+    longer_symbol = Symbol(layer, longer)
+    frequencies = _shuffled(list(np.ndindex(half_spectrum(longer))))
+    local = _maximum_norm(longer_symbol.local(k) for k in frequencies)
+    spectral = _maximum_norm(symbol.retained.values())
+    return local + spectral
 
 
 def row_sums(weights: Weights, grid: Grid) -> list[float] | None:
@@ -76,11 +83,10 @@ def row_sums(weights: Weights, grid: Grid) -> list[float] | None:
     check_finite(weights)
     if not all(fits(layer, grid) for layer in weights.layers):
         return None
-    return [
-        *(group_norm(matrix, 1, math.inf) for matrix in weights.lift),
-        *(max(_row_sums(layer, grid, weights.padding)) for layer in weights.layers),
-        *(group_norm(matrix, 1, math.inf) for matrix in weights.project),
-    ]
+    lift = [group_norm(matrix, 1, math.inf) for matrix in weights.lift]
+    layers = [max(_row_sums(layer, grid, weights.padding)) for layer in weights.layers]
+    project = [group_norm(matrix, 1, math.inf) for matrix in weights.project]
+    return lift + layers + project
 
 
 def _row_sums(layer: Layer, grid: Grid, padding: str) -> Iterator[float]:
@@ -89,11 +95,13 @@ def _row_sums(layer: Layer, grid: Grid, padding: str) -> Iterator[float]:
     offsets = tap_offsets(kernel.shape[2:])
     # Near an edge, zero padding drops any tap but the centre, and what it cancelled comes back.
     droppable = offsets.any(axis=1) & (padding != "circular")
+    lags = (-offsets % grid).T  # (axis, tap): where each tap falls on the spectral response
     for out, response in enumerate(responses(layer, grid)):
-        under_taps = response[:, *(-offsets % grid).T]
+        under_taps = response[:, *lags]
         with_taps = np.abs(under_taps + kernel[out].reshape(under_taps.shape))
         added = with_taps - np.abs(under_taps)
-        total = np.abs(response).sum() + np.where(droppable, added.clip(min=0), added).sum()
+        added = np.where(droppable, added.clip(min=0), added)
+        total = np.abs(response).sum() + added.sum()
         if layer.dense is not None:
             total += group_norm(layer.dense[:, out], 1, math.inf)
         yield float(total)
@@ -112,20 +120,26 @@ def _padded_norm(symbol: Symbol, kernel: NDArray[np.float64], circular: float) -
     outputs, inputs = kernel.shape[:2]
     wrap = np.zeros((2 * reach, outputs + inputs) * 2)
     for x, z in itertools.product(ends, repeat=2):
-        if (x < 0) != (z < 0) and abs(z - x) <= reach:
+        opposite_ends = (x < 0) != (z < 0)
+        if opposite_ends and abs(z - x) <= reach:
             wrap[x + reach, :outputs, z + reach, outputs:] = kernel[:, :, z - x + reach]
     square = wrap.reshape(2 * reach * (outputs + inputs), -1)
 
     def exceeds(s: float) -> bool:
         green = _green(symbol, s, range(1 - 2 * reach, 2 * reach))
         corner = np.block([[green[x - z] for z in ends] for x in ends])
-        return _positive_definite(np.linalg.inv(corner) - square - square.T)
+        complement = np.linalg.inv(corner) - square - square.T
+        return _positive_definite(complement)
 
+    tap_norms = [_largest_singular_value(tap) for tap in np.moveaxis(kernel, 2, 0)]
     low = circular
-    high = circular + sum(map(_largest_singular_value, np.moveaxis(kernel, 2, 0)))
+    high = circular + sum(tap_norms)
     trial = low + _SLACK * (low or high)  # which nearly always suffices on a long grid
     while trial < high:
-        low, high = (low, trial) if exceeds(trial) else (trial, high)
+        if exceeds(trial):
+            high = trial
+        else:
+            low = trial
         trial = max((low + high) / 2, low * (1 + _SLACK))
     return high
 
@@ -137,9 +151,11 @@ def _green(symbol: Symbol, s: float, lags: range) -> dict[int, NDArray[np.float6
     """
     (points,) = symbol.grid
     frequencies = np.arange(points // 2 + 1)
-    waves = np.exp(2j * np.pi * np.outer(lags, frequencies) / points) * copies(points) / points
-    sums: list[Any] = [0, 0, 0]
-    for chunk in np.array_split(frequencies, math.ceil(len(frequencies) / 16)):
+    phases = np.exp(2j * np.pi * np.outer(lags, frequencies) / points)
+    waves = phases * copies(points) / points  # (lag, frequency): the inverse real FFT
+    sums: list[Any] = [0, 0, 0]  # C X C*, C X and X, each (lag, row, column)
+    chunks = math.ceil(len(frequencies) / _CHUNK)
+    for chunk in np.array_split(frequencies, chunks):
         c = np.array([symbol((k,)) for k in chunk])
         adjoint = c.conj().mT
         inverse = np.linalg.inv(s**2 * np.eye(c.shape[2]) - adjoint @ c)
@@ -148,15 +164,18 @@ def _green(symbol: Symbol, s: float, lags: range) -> dict[int, NDArray[np.float6
             sums[i] += np.tensordot(waves[:, chunk], term, 1).real
     cxc, cx, x = sums
     cxc[lags.index(0)] += np.eye(cxc.shape[1])
-    return dict(zip(lags, np.block([[cxc / s, -cx], [-cx[::-1].mT, s * x]]), strict=True))
+    xc = cx[::-1].mT  # the adjoint of a real circulant has its transpose at the opposite lag
+    blocks = np.block([[cxc / s, -cx], [-xc, s * x]])
+    return dict(zip(lags, blocks, strict=True))
 
 
 def _shuffled(frequencies: list[Frequency]) -> list[Frequency]:
     """In a random order, n matrices set only about ln n records."""
-    return [frequencies[i] for i in np.random.default_rng(0).permutation(len(frequencies))]
+    order = np.random.default_rng(0).permutation(len(frequencies))
+    return [frequencies[i] for i in order]
 
 
-def _maximum_norm(matrices: Iterator[NDArray[Any]]) -> float:
+def _maximum_norm(matrices: Iterable[NDArray[Any]]) -> float:
     """The largest singular value of any of them.
 
     record^2 - M* M has a Cholesky factor only if ||M|| < record, and that test is far cheaper than
@@ -164,7 +183,8 @@ def _maximum_norm(matrices: Iterator[NDArray[Any]]) -> float:
     """
     record = 0.0
     for matrix in matrices:
-        if not _positive_definite(record**2 * np.eye(matrix.shape[1]) - matrix.conj().T @ matrix):
+        gram = matrix.conj().T @ matrix
+        if not _positive_definite(record**2 * np.eye(len(gram)) - gram):
             record = max(record, _largest_singular_value(matrix))
     return record
 
@@ -179,4 +199,5 @@ def _positive_definite(matrix: NDArray[Any]) -> bool:
 
 def _largest_singular_value(matrix: NDArray[Any]) -> float:
     matrix = widened(matrix)
-    return math.sqrt(max(np.linalg.eigvalsh(matrix.conj().T @ matrix)[-1], 0))
+    eigenvalues = np.linalg.eigvalsh(matrix.conj().T @ matrix)
+    return math.sqrt(max(eigenvalues[-1], 0))

@@ -21,12 +21,14 @@ DENSE_ROWS = 4096  # the largest dense map whose singular values are computed: s
 
 
 def half_spectrum(grid: Grid) -> Grid:
+    """The shape of `rfftn`'s output."""
     return (*grid[:-1], grid[-1] // 2 + 1)
 
 
 def copies(points: int) -> NDArray[np.int64]:
     """How many frequencies each bin of the last axis stands for: 1 at DC and Nyquist, else 2."""
-    return np.where(2 * np.arange(points // 2 + 1) % points == 0, 1, 2)
+    bins = np.arange(points // 2 + 1)
+    return np.where(2 * bins % points == 0, 1, 2)
 
 
 def fits(layer: Layer, grid: Grid) -> bool:
@@ -36,7 +38,10 @@ def fits(layer: Layer, grid: Grid) -> bool:
         return False
     if layer.dense is not None:
         return len(layer.dense) == math.prod(grid)
-    return layer.kernel is None or bool(np.all(np.less_equal(layer.kernel.shape[2:], grid)))
+    if layer.kernel is None:
+        return True
+    taps = layer.kernel.shape[2:]
+    return bool(np.all(np.less_equal(taps, grid)))
 
 
 class Symbol:
@@ -64,7 +69,9 @@ class Symbol:
     def local(self, k: Frequency) -> NDArray[np.complex128]:
         """Khat(k) = sum_t K[:, :, t] exp(2 pi i k . t / N), with t counted from the centre."""
         phases = np.exp(2j * np.pi * (self._turns @ k))
-        parts = self._taps.reshape(-1, len(phases)) @ phases.view(float).reshape(-1, 2)
+        # A real product, as a complex one would first copy the kernel at every frequency.
+        pairs = phases.view(float).reshape(-1, 2)  # (tap, real and imaginary part)
+        parts = self._taps.reshape(-1, len(phases)) @ pairs
         return parts.view(complex).reshape(self._taps.shape[:2])
 
     def __call__(self, k: Frequency) -> NDArray[np.complex128]:
@@ -78,7 +85,8 @@ def unrolled(layer: Layer, grid: Grid) -> NDArray[np.float64] | None:
     if points * outputs > DENSE_ROWS:
         return None
     positions = np.indices(grid).reshape(len(grid), -1)
-    lags = np.ravel_multi_index(tuple(positions[:, :, None] - positions[:, None]), grid, "wrap")
+    differences = positions[:, :, None] - positions[:, None]  # (axis, x, z)
+    lags = np.ravel_multi_index(tuple(differences), grid, "wrap")
     matrix = layer.dense.astype(np.float64)
     for out, response in enumerate(responses(layer, grid)):
         matrix[:, out] += response.reshape(-1, points).T[lags]
@@ -98,15 +106,20 @@ def _bins(layer: Layer, grid: Grid) -> list[NDArray[np.intp]]:
     """Along each axis, where the stored modes lie in `rfftn`'s output."""
     *rows, columns = layer.spectral.shape[2:]
     signed = [np.fft.ifftshift(np.arange(count) - count // 2) for count in rows]
-    return [*(axis % size for axis, size in zip(signed, grid, strict=False)), np.arange(columns)]
+    wrapped = [axis % size for axis, size in zip(signed, grid, strict=False)]
+    return [*wrapped, np.arange(columns)]
 
 
 def kernel_of(layer: Layer) -> NDArray[np.float64]:
+    """K as (out, in, *taps); a layer without one has a single tap of zeros."""
     if layer.kernel is None:
-        return np.zeros(layer.spectral.shape[:2] + (1,) * (layer.spectral.ndim - 2))
+        one_tap = (1,) * (layer.spectral.ndim - 2)
+        return np.zeros(layer.spectral.shape[:2] + one_tap)
     return widened(layer.kernel)
 
 
 def tap_offsets(taps: tuple[int, ...]) -> NDArray[np.intp]:
     """Each tap's distance from the centre, (tap, axis)."""
-    return np.indices(taps).reshape(len(taps), -1).T - np.array(taps) // 2
+    positions = np.indices(taps).reshape(len(taps), -1).T
+    centre = np.array(taps) // 2
+    return positions - centre

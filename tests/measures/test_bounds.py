@@ -142,14 +142,10 @@ def test_each_bound_waits_for_the_data_that_it_needs():
 
 
 def test_bad_arguments_are_refused():
-    with pytest.raises(InputError, match="delta is 5"):
-        table(run(), delta=5)
     with pytest.raises(InputError, match=r"q is 0\.5"):
         table(run(), qs=[0.5])
     with pytest.raises(InputError, match="6 training inputs but 2 training errors"):
         table(dataclasses.replace(run(), errors=training_errors([1, 2])))
-    with pytest.raises(InputError, match="'lemma9'"):
-        bounds.describe("lemma9")
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)

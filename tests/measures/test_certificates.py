@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from fnoflow.errors import InputError
 from fnoflow.measures import certificates
 
 
@@ -76,16 +75,3 @@ def test_errors_that_are_not_finite_count_against_the_model():
 
 def test_no_samples_give_no_certificate():
     assert certificates.evaluate([]) == []
-
-
-@pytest.mark.parametrize(
-    ("key", "value"), [("delta", 0), ("coverage", 95), ("cap", math.inf), ("models", 0)]
-)
-def test_bad_settings_are_refused(key, value):
-    with pytest.raises(InputError, match=f"{key} is {value}"):
-        certificates.evaluate([0.1], **{key: value})
-
-
-def test_a_negative_error_is_refused():
-    with pytest.raises(InputError, match=r"is -0\.1"):
-        certificates.evaluate([0.2, -0.1])

@@ -59,9 +59,10 @@ def test_chains_enter_as_products_and_are_named_as_in_the_file():
     first, last = np.full((2, 2), 3.0), np.full((1, 2), 5.0)
     chained = dataclasses.replace(plain, lift=(first, *plain.lift), project=(*plain.project, last))
     assert norms.capacity(chained, 1, 1) == pytest.approx(12 * 10 * norms.capacity(plain, 1, 1))
-    found = norms.layer_norms(chained, 1, 1)
-    assert list(found) == ["lift_0", "lift_1", "spectral_0", "kernel_0", "project_0", "project_1"]
-    assert found["spectral_0"] == pytest.approx(np.abs(plain.layers[0].spectral).sum())
+    named = norms.Norms(chained)
+    assert named.tensor("lift_0", 1, 1) == 12
+    assert named.tensor("project_1", 1, 1) == 10
+    assert named.tensor("spectral_0", 1, 1) == pytest.approx(np.abs(plain.layers[0].spectral).sum())
 
 
 def test_the_corrected_factor_is_the_papers_but_for_p_near_one():

@@ -9,7 +9,8 @@ DESCRIPTION = "A Golowich-type bound on the Rademacher complexity, which falls a
 
 
 def measure(subject: Subject) -> float | None:
-    if (factors := golowich_factors(subject)) is None:
+    factors = golowich_factors(subject)
+    if factors is None:
         return None
     unit, radii = factors
     return float(np.exp(unit + sum(radii)))

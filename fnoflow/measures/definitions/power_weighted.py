@@ -20,7 +20,8 @@ DESCRIPTION = "The Frobenius product with each frequency weighted by the inputs'
 
 
 def measure(subject: Subject) -> float | None:
-    inputs, layers = subject.inputs, subject.weights.layers
+    inputs = subject.inputs
+    layers = subject.weights.layers
     if inputs is None or not inputs.any():
         return None
     grid = inputs.shape[2:]
@@ -30,7 +31,8 @@ def measure(subject: Subject) -> float | None:
     shares /= shares.sum()
     product = subject.norms.outer(2, 2)
     for layer in layers:
-        if (gains := _squared_gains(layer, grid, shares.shape)) is None:
+        gains = _squared_gains(layer, grid, shares.shape)
+        if gains is None:
             return None
         product *= math.sqrt(np.sum(shares * gains))
     return product
@@ -46,8 +48,10 @@ def _squared_gains(layer: Layer, grid: Grid, half: Grid) -> NDArray[np.float64] 
     """||Khat(k) + R(k)||_F^2 for each k; for a dense map, its mean over the output positions."""
     if layer.dense is None:
         symbol = Symbol(layer, grid)
-        return np.reshape([np.linalg.norm(symbol(k)) ** 2 for k in np.ndindex(half)], half)
-    if (matrix := unrolled(layer, grid)) is None:
+        gains = [np.linalg.norm(symbol(k)) ** 2 for k in np.ndindex(half)]
+        return np.reshape(gains, half)
+    matrix = unrolled(layer, grid)
+    if matrix is None:
         return None
     points = math.prod(grid)
     rows = matrix.reshape(len(matrix), points, -1).swapaxes(1, 2)
