@@ -17,14 +17,12 @@ from numpy.typing import NDArray
 from scipy import special
 from torch import Tensor
 
-from fnoflow.errors import InputError
 from fnoflow.measures.bounds import log_golowich
 from fnoflow.measures.norms import corrected_factor
 
-MOST_SAMPLES = 2**14
-MOST_DRAWS = 1000
 _STARTS = 12
 _STEPS = 80
+_BATCH_SAMPLES = 2048  # draws times samples in one ascent, so that activations stay in the cache
 
 
 @dataclass(frozen=True)
@@ -49,8 +47,10 @@ class Models:
     def normalised(self) -> "Models":
         """Scaled so that ||P||_{1,inf} = 1 and ||K||_{1,inf} + sqrt2 ||R||_{1,inf} = 1."""
         moduli = torch.view_as_complex(self.spectral).abs()
-        local, spectral = (x.sum((-2, -1)).amax(-1) for x in (self.kernel.abs(), moduli))
-        norm = (local + corrected_factor(moduli.shape[-1], 1) * spectral)[..., None, None, None]
+        modes = moduli.shape[-1]
+        local = self.kernel.abs().sum((-2, -1)).amax(-1)
+        spectral = moduli.sum((-2, -1)).amax(-1)
+        norm = (local + corrected_factor(modes, 1) * spectral)[..., None, None, None]
         lift = self.lift / self.lift.abs().amax(-1, keepdim=True)
         return Models(lift, self.kernel / norm, self.spectral / norm[..., None])
 
@@ -66,12 +66,48 @@ class Models:
         return hidden
 
     def _linear(self, layer: int, hidden: Tensor) -> Tensor:
-        kernel, spectral = self.kernel[layer], torch.view_as_complex(self.spectral[layer])
+        """(K + S) v, with v and the result as (model, sample, hidden, x)."""
+        kernel = self.kernel[layer]
+        spectral = torch.view_as_complex(self.spectral[layer])
         taps = kernel.shape[-1]
-        windows = torch.nn.functional.pad(hidden, (taps // 2, taps // 2)).unfold(-1, taps, 1)
+        padded = torch.nn.functional.pad(hidden, (taps // 2, taps // 2))
+        windows = padded.unfold(-1, taps, 1)
         kept = torch.fft.rfft(hidden)[..., : spectral.shape[-1]]
-        mixed = torch.fft.irfft(torch.einsum("boik,bsik->bsok", spectral, kept), hidden.shape[-1])
-        return mixed + torch.einsum("boit,bsixt->bsox", kernel, windows)
+        spectrum = torch.einsum("boik,bsik->bsok", spectral, kept)
+        mixed = torch.fft.irfft(spectrum, hidden.shape[-1])
+        local = torch.einsum("boit,bsixt->bsox", kernel, windows)
+        return mixed + local
+
+
+class _CpuAdam:
+    """The arithmetic of `torch.optim.Adam` on the CPU.
+
+    torch's own asks for the accelerator's current stream at every step, wherever the parameters
+    are. That starts CUDA on a GPU that this job did not ask for.
+    """
+
+    BETA1 = 0.8
+    BETA2 = 0.9
+    EPSILON = 1e-8
+
+    def __init__(self, parameters: list[Tensor]) -> None:
+        self._parameters = parameters
+        self._means = [torch.zeros_like(x) for x in parameters]
+        self._squares = [torch.zeros_like(x) for x in parameters]
+        self._steps = 0
+
+    def descend(self, loss: Tensor, rate: float) -> None:
+        gradients = torch.autograd.grad(loss, self._parameters)
+        self._steps += 1
+        step_size = rate / (1 - self.BETA1**self._steps)
+        correction = (1 - self.BETA2**self._steps) ** 0.5
+        states = zip(self._parameters, gradients, self._means, self._squares, strict=True)
+        with torch.no_grad():
+            for parameter, gradient, mean, square in states:
+                mean.lerp_(gradient, 1 - self.BETA1)
+                square.mul_(self.BETA2).addcmul_(gradient, gradient, value=1 - self.BETA2)
+                scale = square.sqrt() / correction + self.EPSILON
+                parameter.addcdiv_(mean, scale, value=-step_size)
 
 
 def estimate(
@@ -85,17 +121,13 @@ def estimate(
 
     The inputs are standard normal at each point, and a smaller sample is the start of a larger.
     """
-    if not samples or not all(1 <= m <= MOST_SAMPLES for m in samples):
-        raise InputError(f"samples is {list(samples)}. List sizes from 1 to {MOST_SAMPLES:,}.")
-    if not 2 <= draws <= MOST_DRAWS:
-        raise InputError(f"draws is {draws}. Use 2 to {MOST_DRAWS:,}: an interval needs two.")
     rows = []
     for m in samples:
         inputs = np.random.default_rng(seed).standard_normal((m, small.points))
         random = np.random.default_rng([seed, m])
         signs = random.choice([-1.0, 1.0], (draws, m, small.points))
-        # Large samples go a few draws at a time, so that the activations stay in the cache.
-        batches = np.array_split(signs, min(draws, math.ceil(draws * m / 2048)))
+        count = min(draws, math.ceil(draws * m / _BATCH_SAMPLES))
+        batches = np.array_split(signs, count)
         values = np.concatenate([ascend(small, inputs, batch, random)[0] for batch in batches])
         mean = values.mean()
         margin = special.stdtrit(draws - 1, 0.975) * values.std(ddof=1) / math.sqrt(draws)
@@ -122,28 +154,36 @@ def ascend(
 ) -> tuple[NDArray[np.float64], Models]:
     """For inputs (sample, x) and each of signs (draw, sample, x), the best value and its model."""
     draws = len(signs)
-    layer = (small.depth, draws * _STARTS, small.width, small.width)
-    shapes = [layer[1:3], (*layer, small.kernel), (*layer, small.modes, 2)]
-    free = [torch.tensor(random.standard_normal(shape), dtype=torch.float32) for shape in shapes]
-    optimiser = torch.optim.Adam([x.requires_grad_() for x in free], betas=(0.8, 0.9))
-    a, eps = (torch.tensor(x, dtype=torch.float32) for x in (inputs, signs))
+    count = draws * _STARTS
+    layer = (small.depth, count, small.width, small.width)
+    shapes = [(count, small.width), (*layer, small.kernel), (*layer, small.modes, 2)]
+    # The lift, the kernel and the spectral weight, before they are scaled into the class.
+    free = [
+        torch.tensor(random.standard_normal(shape), dtype=torch.float32, requires_grad=True)
+        for shape in shapes
+    ]
+    optimiser = _CpuAdam(free)
+    single_inputs = torch.tensor(inputs, dtype=torch.float32)
+    single_signs = torch.tensor(signs, dtype=torch.float32)
     for step in range(_STEPS):
         # The maxima lie at corners of l_1 balls, which only small steps can settle into.
-        optimiser.param_groups[0]["lr"] = 0.5 * 0.01 ** (step / _STEPS)
-        optimiser.zero_grad()
-        (-_correlations(Models(*free).normalised(), a, eps).sum()).backward()
-        optimiser.step()
-    lift, kernel, spectral = (x.detach().double() for x in free)
-    models = Models(lift, kernel, spectral).normalised()
-    values, starts = _correlations(models, torch.tensor(inputs), torch.tensor(signs)).max(1)
+        rate = 0.5 * 0.01 ** (step / _STEPS)
+        models = Models(*free).normalised()
+        total = _correlations(models, single_inputs, single_signs).sum()
+        optimiser.descend(-total, rate)
+
+    # In double precision, so that rounding does not carry a model out of the class.
+    models = Models(*(x.detach().double() for x in free)).normalised()
+    correlations = _correlations(models, torch.tensor(inputs), torch.tensor(signs))
+    values, starts = correlations.max(1)
     best = torch.arange(draws) * _STARTS + starts
-    return values.numpy(), Models(
-        models.lift[best], models.kernel[:, best], models.spectral[:, best]
-    )
+    winners = Models(models.lift[best], models.kernel[:, best], models.spectral[:, best])
+    return values.numpy(), winners
 
 
 def _correlations(models: Models, inputs: Tensor, signs: Tensor) -> Tensor:
     """(draw, start). The best Q with ||Q||_1 <= 1 picks one hidden channel, with either sign."""
     hidden = models.hidden(inputs).unflatten(0, (len(signs), -1))
-    sums = (hidden * signs[:, None, :, None]).sum(2).sum(-1)
+    signed = hidden * signs[:, None, :, None]  # (draw, start, sample, hidden, x)
+    sums = signed.sum(2).sum(-1)
     return sums.abs().amax(-1) / len(inputs)

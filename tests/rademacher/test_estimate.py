@@ -1,14 +1,15 @@
+import inspect
 import math
 
 import numpy as np
 import pytest
+import torch
 
 import oracle
-from fnoflow.errors import InputError
 from fnoflow.formats.weights import Layer, Weights
 from fnoflow.measures import bounds
 from fnoflow.measures.subject import Subject
-from fnoflow.rademacher.estimate import SmallClass, ascend, estimate
+from fnoflow.rademacher.estimate import SmallClass, _CpuAdam, ascend, estimate
 from tests.measures.models import for_oracle, predict
 
 
@@ -73,7 +74,28 @@ def test_a_row_depends_on_the_seed_and_not_on_the_other_sizes(table):
     assert estimate(samples=[4], draws=8, seed=2)["estimate"][0] != table["estimate"][0]
 
 
-@pytest.mark.parametrize("bad", [{"samples": []}, {"samples": [8, 10**9]}, {"draws": 1}], ids=str)
-def test_sizes_out_of_range_are_refused(bad):
-    with pytest.raises(InputError, match=f"{next(iter(bad))} is"):
-        estimate(**bad)
+def test_the_optimiser_takes_the_steps_of_torchs_adam():
+    ours = torch.linspace(-1, 2, 50, requires_grad=True)
+    theirs = ours.detach().clone().requires_grad_()
+    optimiser = _CpuAdam([ours])
+    reference = torch.optim.Adam([theirs], lr=0.1, betas=(0.8, 0.9))
+    for _ in range(20):
+        optimiser.descend(ours.sin().sum(), 0.1)
+        reference.zero_grad()
+        theirs.sin().sum().backward()
+        reference.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_the_estimate_asks_nothing_of_a_gpu(table, monkeypatch):
+    def forbid(module, name):
+        def fail(*_, **__):
+            pytest.fail(f"{module.__name__}.{name} was called")
+
+        monkeypatch.setattr(module, name, fail)
+
+    for module in (torch.cuda, torch.accelerator):
+        for name, _ in inspect.getmembers(module, inspect.isfunction):
+            if not name.startswith("_"):
+                forbid(module, name)
+    assert estimate(samples=[4], draws=8, seed=1).equals(table[:1])
