@@ -2,19 +2,26 @@
 
 import csv
 import io
+import logging
 import math
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from fnoflow.errors import InputError
 
-REQUIRED = ("checkpoint", "train_loss", "test_loss")
+log = logging.getLogger("fnoflow")
+
+LOSSES = ("train_loss", "test_loss")
+REQUIRED = ("checkpoint", *LOSSES)
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # 1,234 and 1.234
 _MISSING = ("", "na", "n/a", "nan", "#n/a", "null")
+_KERNEL_WORDS = ("none", "dense")  # the kernels that have no size
+_MOST_LINES = 10  # named in one warning
 
 Setting = int | float | str | None
 Rows = dict[int, dict[str, str]]  # by line number
@@ -22,6 +29,8 @@ Rows = dict[int, dict[str, str]]  # by line number
 
 @dataclass(frozen=True)
 class Entry:
+    """One row of the CSV."""
+
     name: str  # the checkpoint as written
     path: Path
     train_loss: float
@@ -30,24 +39,31 @@ class Entry:
 
 
 def read_sweep(csv_path: str | Path) -> list[Entry]:
+    """The rows in the file's order. A cell that is missing from a setting's column is None."""
     path = Path(csv_path)
     rows = _rows(path)
     mark = _decimal_mark(path, rows)
-    columns = [name for name in next(iter(rows.values())) if name not in REQUIRED]
-    settings = {name: _column(rows, name, mark) for name in columns}
+    header = next(iter(rows.values()))
+    columns = {name: _column(path, rows, name, mark) for name in header if name not in REQUIRED}
     entries = []
-    lines: dict[Path, int] = {}
+    first_lines: dict[Path, int] = {}
     for line, row in rows.items():
         where = f"{path}, line {line}"
         checkpoint = _checkpoint(where, path.parent, row["checkpoint"])
-        if lines.setdefault(checkpoint.resolve(), line) != line:
+        first_line = first_lines.setdefault(checkpoint.resolve(), line)
+        if first_line != line:
             raise InputError(
-                f"{where}: {row['checkpoint']} is already on line {lines[checkpoint.resolve()]}. "
+                f"{where}: {row['checkpoint']} is already on line {first_line}. "
                 "List each checkpoint once."
             )
-        train, test = (_loss(where, name, row[name], mark) for name in REQUIRED[1:])
-        own = {name: values[line] for name, values in settings.items()}
-        entries.append(Entry(row["checkpoint"], checkpoint, train, test, own))
+        entry = Entry(
+            name=row["checkpoint"],
+            path=checkpoint,
+            train_loss=_loss(where, "train_loss", row["train_loss"], mark),
+            test_loss=_loss(where, "test_loss", row["test_loss"], mark),
+            settings={name: column.get(line) for name, column in columns.items()},
+        )
+        entries.append(entry)
     return entries
 
 
@@ -68,9 +84,11 @@ def _rows(path: Path) -> Rows:
         raise InputError(f"{path} is not CSV ({error}). Check its quotes.") from None
     if not set(REQUIRED) <= set(header):
         raise InputError(f"{path}, line {start + 1}: the header is not CSV. Check its quotes.")
-    if repeated := [name for name in header if name and header.count(name) > 1]:
-        raise InputError(f"{path} has two columns named {repeated[0]}. Rename or remove one.")
-    rows, last = {}, max((i for i, name in enumerate(header) if name))
+    for name in header:
+        if name and header.count(name) > 1:
+            raise InputError(f"{path} has two columns named {name}. Rename or remove one.")
+    last = max(i for i, name in enumerate(header) if name)
+    rows = {}
     for line, cells in records:
         if not any(cells) or [_name(cell) for cell in cells] == header:
             continue
@@ -95,17 +113,24 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
             names = [_name(cell) for cell in line.split(separator)]
             if set(REQUIRED) <= set(names):
                 return number, separator
-            best = max(best, names, key=lambda row: (len(set(row) & set(REQUIRED)), len(row)))
+            best = max(best, names, key=_likeness)
+    absent = " or ".join(name for name in REQUIRED if name not in best)
+    seen = ", ".join(best)[:200] or "none"
     raise InputError(
-        f"{path} has no column {' or '.join(name for name in REQUIRED if name not in best)}; "
-        f"its columns seem to be: {', '.join(best)[:200] or 'none'}. Start it with a header "
+        f"{path} has no column {absent}; its columns seem to be: {seen}. Start it with a header "
         f"such as {','.join(REQUIRED)}."
     )
 
 
+def _likeness(names: list[str]) -> tuple[int, int]:
+    """How much a line looks like the header: by its required names, and then by its length."""
+    return len(set(names) & set(REQUIRED)), len(names)
+
+
 def _name(cell: str) -> str:
     """`Train Loss`, `train-loss` and `trainLoss` are all train_loss."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell)
+    words = re.findall(r"[^\W_]+", spaced)
     return "_".join(words).lower()
 
 
@@ -121,7 +146,7 @@ def _decimal_mark(path: Path, rows: Rows) -> str:
     mark = "," if seen == {","} else "."
     other = "." if mark == "," else ","
     for line, row in rows.items():
-        for name in REQUIRED[1:]:
+        for name in LOSSES:
             if other in row[name] and _number(row[name], other) is not None:
                 raise InputError(
                     f"{path}, line {line}: {name} is {row[name]}, where {other!r} may mark "
@@ -131,7 +156,9 @@ def _decimal_mark(path: Path, rows: Rows) -> str:
 
 
 def _number(cell: str, mark: str) -> int | float | None:
-    if ("." if mark == "," else ",") in cell:
+    """The finite number that the cell spells with this decimal mark, or None."""
+    other = "." if mark == "," else ","
+    if other in cell:
         return None
     text = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
     if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
@@ -139,10 +166,73 @@ def _number(cell: str, mark: str) -> int | float | None:
     return int(text) if text.lstrip("+-").isdecimal() else float(text)
 
 
-def _column(rows: Rows, name: str, mark: str) -> dict[int, Setting]:
+def _column(path: Path, rows: Rows, name: str, mark: str) -> Mapping[int, Setting]:
+    """The cells that are not missing, by line: as numbers if all of them are, or else as text."""
     cells = {line: row[name] for line, row in rows.items() if row[name].lower() not in _MISSING}
     numbers = {line: _number(cell, mark) for line, cell in cells.items()}
-    return {line: (cells if None in numbers.values() else numbers).get(line) for line in rows}
+    words = {line: cells[line] for line, number in numbers.items() if number is None}
+    if name == "weight_decay":
+        _refuse_decay_words(path, words)
+        _warn_of_missing_decays(path, rows, cells)
+    if not words:
+        return numbers
+    _warn_of_strays(path, name, cells, words)
+    _warn_of_spellings(path, name, words)
+    return cells
+
+
+def _refuse_decay_words(path: Path, words: dict[int, str]) -> None:
+    """The weight decay is a baseline, and a word such as None may mean 0 or unknown."""
+    if words:
+        line = min(words)
+        raise InputError(
+            f"{path}, line {line}: weight_decay is {words[line]!r}, which is not a plain number. "
+            "Write 0 for no decay, or a number such as 0.01 or 1e-4 with the same decimal mark "
+            "as the losses. Leave the cell empty if it is unknown."
+        )
+
+
+def _warn_of_missing_decays(path: Path, rows: Rows, decays: dict[int, str]) -> None:
+    """A baseline needs a number for every model."""
+    missing = [line for line in rows if line not in decays]
+    if not missing or not decays:
+        return
+    noun = "line" if len(missing) == 1 else "lines"
+    lines = ", ".join(map(str, missing[:_MOST_LINES]))
+    if len(missing) > _MOST_LINES:
+        lines += f" and {len(missing) - _MOST_LINES} more"
+    log.warning(
+        f"{path}: weight_decay is missing on {noun} {lines}, so the weight-decay baseline is "
+        "left out. Fill it in to keep the baseline, with 0 for no decay."
+    )
+
+
+def _warn_of_strays(path: Path, name: str, cells: dict[int, str], words: dict[int, str]) -> None:
+    """Words in a column that is at least half numbers are likelier slips than categories."""
+    allowed = _KERNEL_WORDS if name == "kernel" else ()
+    strays = [line for line, word in words.items() if word.lower() not in allowed]
+    # A number with the wrong decimal mark is a stray, and yet shows that numbers were meant.
+    numeric = [cell for cell in cells.values() if _number(cell.replace(",", "."), ".") is not None]
+    if 0 < len(strays) <= len(numeric):
+        line = strays[0]
+        log.warning(
+            f"{path}, line {line}: {name} is {words[line]!r}, so the whole column is read as "
+            "text, and its numbers have no order. Write a plain number with the same decimal "
+            "mark as the losses, or leave the cell empty if it is unknown."
+        )
+
+
+def _warn_of_spellings(path: Path, name: str, words: dict[int, str]) -> None:
+    """Adam and adam would part the runs of one setting into two groups."""
+    spellings: dict[str, str] = {}
+    for line, word in words.items():
+        first = spellings.setdefault(word.casefold(), word)
+        if word != first:
+            log.warning(
+                f"{path}, line {line}: {name} is {word!r}, which counts as another value than "
+                f"{first!r} above it. Spell them alike if they are the same."
+            )
+            return
 
 
 def _loss(where: str, name: str, cell: str, mark: str) -> float:

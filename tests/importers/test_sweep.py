@@ -62,6 +62,75 @@ def test_settings_may_be_text_or_missing(sweep):
     ]
 
 
+@pytest.fixture
+def column(sweep, tmp_path):
+    """Read a sweep whose one setting has these cells, the first on line 2."""
+
+    def column(name, cells):
+        text = f"checkpoint;train_loss;test_loss;{name}\n"
+        for i, cell in enumerate(cells):
+            (tmp_path / f"{i}.pt").touch()
+            text += f"{i}.pt;0.5;1.5;{cell}\n"
+        return [entry.settings[name] for entry in sweep(text)]
+
+    return column
+
+
+@pytest.mark.parametrize("cell", ["None", "1e-4x", "-", "default", "0,01", "inf", "1%"])
+def test_a_weight_decay_that_is_no_number_is_refused(column, cell):
+    message = rf"sweep\.csv, line 3: weight_decay is '{cell}'.*Write 0 for no decay"
+    with pytest.raises(InputError, match=message):
+        column("weight_decay", ["0.1", cell, "0"])
+
+
+def test_a_weight_decay_missing_in_some_rows_is_reported(column, caplog):
+    assert column("weight_decay", ["0.1", "", "0", "N/A"]) == [0.1, None, 0, None]
+    (record,) = caplog.records
+    assert (record.name, record.levelname) == ("fnoflow", "WARNING")
+    assert "missing on lines 3, 5, so the weight-decay baseline is left out" in record.message
+
+
+def test_a_long_list_of_lines_is_cut_short(column, caplog):
+    column("weight_decay", ["0.1"] + [""] * 13)
+    assert "11, 12 and 3 more, so" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "message"),
+    [
+        ("width", ["8", "16", "None", "32", "?"], "line 4: width is 'None'"),
+        ("kernel", ["none", "3", "5x", "dense"], "line 4: kernel is '5x'"),
+        ("rate", ["0,001", "0,01"], "line 2: rate is '0,001'"),
+    ],
+)
+def test_a_word_among_numbers_is_reported(column, caplog, name, cells, message):
+    assert column(name, cells) == cells
+    (warning,) = caplog.messages
+    assert message in warning
+    assert "read as text" in warning
+
+
+def test_words_that_differ_only_in_case_are_reported(column, caplog):
+    column("optimizer", ["adam", "sgd", "adam", "Adam"])
+    (warning,) = caplog.messages
+    assert "line 5: optimizer is 'Adam', which counts as another value than 'adam'" in warning
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [
+        ("weight_decay", ["0", "1e-4"], [0, 1e-4]),
+        ("weight_decay", ["", "NA"], [None, None]),
+        ("width", ["8", "", "16"], [8, None, 16]),
+        ("kernel", ["1", "3", "5", "None", "dense"], ["1", "3", "5", "None", "dense"]),
+        ("remark", ["good", "slow", "2"], ["good", "slow", "2"]),
+    ],
+)
+def test_ordinary_columns_pass_without_a_warning(column, caplog, name, cells, expected):
+    assert column(name, cells) == expected
+    assert not caplog.records
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
