@@ -8,6 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from fnoflow.formats.experiment import Design, Experiment
+from fnoflow.report.section import Section
+from fnoflow.stats.correlation import correlations, points
+from fnoflow.stats.summary import statistics
 
 GRID = (1.0, 1.2, 1.6, 2.0, 4.0, np.inf)
 SAMPLES = {"train": 80, "test": 200, "holdout": 400}
@@ -131,6 +134,19 @@ def sweep(**options):
         history=full.history[:0],
         samples=xr.Dataset(),
     )
+
+
+def with_measure(study, name, values, p=np.nan, q=np.nan):
+    """The study with one more measure, or one more cell of it, from `values` (run,)."""
+    rows = pd.DataFrame({"run": study.runs["run"], "measure": name, "p": p, "q": q})
+    measures = pd.concat([study.measures, rows.assign(value=values)], ignore_index=True)
+    return replace(study, measures=measures)
+
+
+def section(study, published=None):
+    """The study with its results, as the report takes it."""
+    table = statistics(study, resamples=100, permutations=100)
+    return Section(study, correlations(study), points(study), table, None, published, None)
 
 
 def assemble(design, settings, gap, measures, noise, rng):

@@ -28,15 +28,20 @@ class Resamples:
 
 
 def resample(gap: Array, losses: Array | None, count: int, rng: np.random.Generator) -> Resamples:
-    """Draw runs, and for all of them the same test samples from `losses` (run, sample)."""
-    drawn = rng.integers(len(gap), size=(len(gap), count))
-    counts = np.array([np.bincount(runs, minlength=len(gap)) for runs in drawn.T], dtype=float)
+    """Draw runs, and for all of them the same test samples from `losses` (run, sample).
+
+    If sample j of m is drawn w_j times, a run's gap moves by sum_j (w_j - 1) loss_j / m.
+    """
+    runs = len(gap)
+    drawn = rng.integers(runs, size=(runs, count))
+    counts = np.array([np.bincount(chosen, minlength=runs) for chosen in drawn.T], dtype=float)
     gaps = np.repeat(gap[:, None], count, axis=1)
     if losses is not None:
-        size = losses.shape[1]
-        for part in blocks(count, size // 16):
-            weights = rng.multinomial(size, np.full(size, 1 / size), part.stop - part.start)
-            gaps[:, part] += losses @ (weights.T - 1) / size
+        samples = losses.shape[1]
+        chances = np.full(samples, 1 / samples)
+        for part in blocks(count, samples // 16):
+            weights = rng.multinomial(samples, chances, part.stop - part.start)
+            gaps[:, part] += losses @ (weights.T - 1) / samples
     return Resamples(drawn, np.ascontiguousarray(counts.T), gaps)
 
 
@@ -47,70 +52,108 @@ def blocks(length: int, width: int) -> list[slice]:
 
 
 def pearson(x: Array, y: Array, counts: Array, factor: Array | None = None) -> Array:
-    """Pearson's r of x (run, cell) with y (run, resample) times `factor` (run, cell)."""
-    # Centred on the median, the sums do not cancel in a resample that lacks an outlier.
-    x = scaled(x) - np.median(scaled(x), axis=0)
+    """Pearson's r of x (run, cell) with y (run, resample) times `factor` (run, cell).
+
+    r = (E[xy] - E[x] E[y]) / sqrt(var x var y), where E weighs a run by its count.
+    """
+    x = scaled(x)
     y = scaled(y)
+    # Centred on the median, the sums do not cancel in a resample that lacks an outlier.
+    x = x - np.median(x, axis=0)
     if factor is None:
-        y, factor = y - np.median(y, axis=0), np.ones_like(x)
-    factor, share = scaled(factor), counts / len(x)
-    mean_x, mean_y = x.T @ share, factor.T @ (share * y)
+        y = y - np.median(y, axis=0)
+        factor = np.ones_like(x)
+    factor = scaled(factor)
+    share = counts / len(x)
+    mean_x = x.T @ share
+    mean_y = factor.T @ (share * y)
     covariance = (x * factor).T @ (share * y) - mean_x * mean_y
     variance_x = _less((x**2).T @ share, mean_x**2)
-    return _ratio(covariance, variance_x, _less((factor**2).T @ (share * y**2), mean_y**2))
+    variance_y = _less((factor**2).T @ (share * y**2), mean_y**2)
+    return _ratio(covariance, variance_x, variance_y)
 
 
 def spearman(x: Array, resamples: Resamples, groupings: Sequence[Indices]) -> list[Array]:
-    """Spearman's rho of x (run, cell) with the gaps: overall, then within each grouping."""
-    middle = len(x) / 2
+    """Spearman's rho of x (run, cell) with the gaps: overall, then within each grouping (run,).
+
+    Of centred ranks, rho = xy / sqrt(xx yy), where each is a sum of products over the drawn runs.
+    Within groups, each sum loses what the groups' means explain: xy - sum_g n_g x_g y_g.
+    """
+    runs, cells = x.shape
+    count = resamples.counts.shape[1]
     orders = np.argsort(x, axis=0).T
-    below, up_to = stats.rankdata(x, "min", axis=0).T - 1, stats.rankdata(x, "max", axis=0).T
-    below, up_to = below.astype(np.intp), up_to.astype(np.intp)
-    sums = [membership(groups) for groups in groupings]
-    overall, *within = np.empty((1 + len(sums), x.shape[1], resamples.counts.shape[1]))
-    for part in blocks(overall.shape[1], len(x) // 2):
+    below = (stats.rankdata(x, "min", axis=0).T - 1).astype(np.intp)
+    up_to = stats.rankdata(x, "max", axis=0).T.astype(np.intp)
+    memberships = [membership(groups) for groups in groupings]
+    overall = np.empty((cells, count))
+    within = [np.empty((cells, count)) for _ in groupings]
+    for part in blocks(count, runs // 2):
         counts = np.ascontiguousarray(resamples.counts[:, part])
-        drawn, y = resamples.drawn[:, part], np.zeros_like(counts)
-        ranks = stats.rankdata(np.take_along_axis(resamples.gaps[:, part], drawn, 0), axis=0)
-        np.put_along_axis(y, drawn, ranks - middle - 0.5, axis=0)
-        yy = _dot(counts * y, y)
-        sizes = [np.maximum(over @ counts, 1) for over in sums]
-        means_y = [over @ (counts * y) / n for over, n in zip(sums, sizes, strict=True)]
-        yy_within = [_less(yy, _dot(n * m, m)) for n, m in zip(sizes, means_y, strict=True)]
-        running = np.zeros((len(x) + 1, counts.shape[1]))
+        rank_y = _centred_ranks(resamples.gaps[:, part], resamples.drawn[:, part])
+        weighted_y = counts * rank_y
+        yy = _dot(weighted_y, rank_y)
+        groups = []
+        for members in memberships:
+            sizes = np.maximum(members @ counts, 1)
+            means_y = members @ weighted_y / sizes
+            yy_within = _less(yy, _dot(sizes * means_y, means_y))
+            groups.append((members, sizes, means_y, yy_within))
+
+        running = np.zeros((runs + 1, counts.shape[1]))
         for cell, order in enumerate(orders):
             # A run's mid-rank follows from how many of the drawn runs lie below it.
             np.cumsum(counts[order], axis=0, out=running[1:])
-            rank = (running[below[cell]] + running[up_to[cell]]) / 2 - middle
-            weighted = counts * rank
-            xy, xx = _dot(weighted, y), _dot(weighted, rank)
+            rank_x = (running[below[cell]] + running[up_to[cell]]) / 2 - runs / 2
+            weighted_x = counts * rank_x
+            xy = _dot(weighted_x, rank_y)
+            xx = _dot(weighted_x, rank_x)
             overall[cell, part] = _ratio(xy, xx, yy)
-            for i, over in enumerate(sums):
-                totals = over @ weighted
-                xy_within = xy - _dot(totals, means_y[i])
-                xx_within = _less(xx, _dot(totals, totals / sizes[i]))
-                within[i][cell, part] = _ratio(xy_within, xx_within, yy_within[i])
+            for rho, (members, sizes, means_y, yy_within) in zip(within, groups, strict=True):
+                totals_x = members @ weighted_x
+                xy_within = xy - _dot(totals_x, means_y)
+                xx_within = _less(xx, _dot(totals_x, totals_x / sizes))
+                rho[cell, part] = _ratio(xy_within, xx_within, yy_within)
     return [overall, *within]
 
 
 def kendall(x: Array, resamples: Resamples, rng: np.random.Generator) -> Array:
-    """Kendall's tau-b of x (run, cell) with the gaps."""
-    first, second, _ = pairs_within(np.zeros(len(x), dtype=np.intp), rng)
+    """Kendall's tau-b of x (run, cell) with the gaps.
+
+    tau = sum sign(dx) sign(dy) / sqrt(pairs not tied in x, times those not tied in y), where a
+    pair of runs weighs the product of their counts.
+    """
+    runs, cells = x.shape
+    count = resamples.counts.shape[1]
+    first, second, _ = pairs_within(np.zeros(runs, dtype=np.intp), rng)
     # Ranks keep the order, and fit the single precision that halves the time.
-    x, y = (stats.rankdata(v, axis=0).astype(np.float32) for v in (x, resamples.gaps))
+    rank_x = stats.rankdata(x, axis=0).astype(np.float32)
+    rank_y = stats.rankdata(resamples.gaps, axis=0).astype(np.float32)
     counts = resamples.counts.astype(np.float32)
-    xy, x_ties = np.zeros((2, x.shape[1], y.shape[1]))
-    total, yy = np.zeros((2, y.shape[1]))
-    for part in blocks(len(first), y.shape[1] // 8):
-        a, b = first[part], second[part]
-        weights, sign_x = counts[a] * counts[b], np.sign(x[a] - x[b]).T
-        sign_y = np.clip(y[a] - y[b], -1, 1) * weights  # distinct ranks are at least 1 apart
-        xy += sign_x @ sign_y
-        tied = ~sign_x.all(axis=1)
-        x_ties[tied] += (sign_x[tied] == 0).astype(np.float32) @ weights
-        total += weights.sum(axis=0)
-        yy += np.abs(sign_y).sum(axis=0)
-    return _ratio(xy, total - x_ties, yy)
+    agreement = np.zeros((cells, count))
+    tied_x = np.zeros((cells, count))
+    untied_y = np.zeros(count)
+    pairs = np.zeros(count)
+    for part in blocks(len(first), count // 8):
+        a = first[part]
+        b = second[part]
+        weights = counts[a] * counts[b]
+        sign_x = np.sign(rank_x[a] - rank_x[b]).T
+        sign_y = np.clip(rank_y[a] - rank_y[b], -1, 1)  # distinct ranks are at least 1 apart
+        weighted_y = sign_y * weights
+        agreement += sign_x @ weighted_y
+        has_ties = ~sign_x.all(axis=1)
+        tied_x[has_ties] += (sign_x[has_ties] == 0).astype(np.float32) @ weights
+        untied_y += np.abs(weighted_y).sum(axis=0)
+        pairs += weights.sum(axis=0)
+    return _ratio(agreement, pairs - tied_x, untied_y)
+
+
+def _centred_ranks(values: Array, drawn: Indices) -> Array:
+    """Each run's rank among the drawn runs less the mean rank, (run, resample); 0 if not drawn."""
+    ranks = stats.rankdata(np.take_along_axis(values, drawn, axis=0), axis=0)
+    centred = np.zeros(values.shape)
+    np.put_along_axis(centred, drawn, ranks - (len(values) + 1) / 2, axis=0)
+    return centred
 
 
 def _dot(a: Array, b: Array) -> Array:
@@ -119,9 +162,11 @@ def _dot(a: Array, b: Array) -> Array:
 
 def _less(square: Array, explained: Array) -> Array:
     """A variance as a difference of squares; 0 where only rounding is left."""
-    return np.where(square - explained > ROUNDING * square, square - explained, 0)
+    variance = square - explained
+    return np.where(variance > ROUNDING * square, variance, 0)
 
 
 def _ratio(xy: Array, xx: Array, yy: Array) -> Array:
+    """xy / sqrt(xx yy), or 0 where there is no variance."""
     scale = np.sqrt(xx) * np.sqrt(yy)
     return np.clip(xy / np.where(scale > 0, scale, np.inf), -1, 1)

@@ -1,46 +1,52 @@
-"""An experiment as arrays: the measures (run, cell), the gaps (run,), and rows of results."""
+"""An experiment as arrays: the measures (run, cell) and the gaps (run,)."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
-from fnoflow.formats.experiment import Experiment
-from fnoflow.stats.correlation import Array, gap_column
+from fnoflow.formats.experiment import Experiment, Statistic, StatisticRow
+from fnoflow.stats.correlation import Array, gaps_by_run
 from fnoflow.stats.groups import Indices
-
-Row = dict[str, Any]
-
-# A capacity must rise with the gap. A baseline may predict it in either direction.
-BASELINES = ("weight_decay", "modes", "train_loss", "parameters")
 
 
 @dataclass(frozen=True)
-class Cells:
-    """A column of `values` (run, cell) for each measure and (p, q)."""
+class MeasureColumns:
+    """A column of `values` (run, cell) for each measure and (p, q). The labels are (cell,)."""
 
     measure: np.ndarray
     p: Array
     q: Array
+    baseline: NDArray[np.bool_]
     values: Array
 
     def __len__(self) -> int:
         return len(self.measure)
 
-    def __getitem__(self, chosen: Any) -> "Cells":
-        return Cells(self.measure[chosen], self.p[chosen], self.q[chosen], self.values[:, chosen])
+    def __getitem__(self, chosen: Any) -> "MeasureColumns":
+        return MeasureColumns(
+            measure=self.measure[chosen],
+            p=self.p[chosen],
+            q=self.q[chosen],
+            baseline=self.baseline[chosen],
+            values=self.values[:, chosen],
+        )
 
     def by_measure(self) -> dict[str, Indices]:
+        """The cells of each measure."""
         return {name: np.flatnonzero(self.measure == name) for name in dict.fromkeys(self.measure)}
 
-    def rows(self, statistic: str, value: Any = np.nan, **columns: Any) -> list[Row]:
-        """A row per cell. Each argument is one entry for all cells, or one for each."""
-        columns |= {"measure": self.measure, "p": self.p, "q": self.q, "value": value}
-        entries = (np.broadcast_to(column, len(self)).tolist() for column in columns.values())
+    def rows(
+        self, statistic: Statistic, value: ArrayLike = np.nan, **more: ArrayLike
+    ) -> list[StatisticRow]:
+        """A row per cell. `value` and each other field is one entry for all cells, or one each."""
+        given = {"measure": self.measure, "p": self.p, "q": self.q, "value": value, **more}
+        fields = {name: np.broadcast_to(entry, len(self)).tolist() for name, entry in given.items()}
         return [
-            dict(zip(columns, row, strict=True), statistic=statistic)
-            for row in zip(*entries, strict=True)
+            StatisticRow(statistic=statistic, **{name: fields[name][cell] for name in fields})
+            for cell in range(len(self))
         ]
 
 
@@ -48,30 +54,45 @@ class Cells:
 class Gap:
     """One split's and one loss's gaps."""
 
-    split: str
-    loss: str
     values: Array  # (run,)
     standard_error: Array  # (run,), NaN if unknown
     losses: Array | None  # (run, sample): each sample's loss on the split, if stored
 
 
-def cells_of(experiment: Experiment) -> Cells:
+def cells_of(experiment: Experiment) -> MeasureColumns:
     """The measures in the order of their table, with NaN where a run lacks one."""
-    long = experiment.measures.astype({"p": float, "q": float, "value": float})
-    keys = ["measure", "p", "q"]
-    cell = long.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
-    labels = long.iloc[np.unique(cell, return_index=True)[1]]
-    run = pd.Index(experiment.runs["run"]).get_indexer(long["run"])
+    table = experiment.measures.astype({"p": float, "q": float, "value": float})
+    cell = table.groupby(["measure", "p", "q"], sort=False, dropna=False).ngroup().to_numpy()
+    _, first_rows = np.unique(cell, return_index=True)
+    labels = table.iloc[first_rows]
+    run = pd.Index(experiment.runs["run"]).get_indexer(table["run"])
+    listed = run >= 0
     values = np.full((len(experiment.runs), len(labels)), np.nan)
-    values[run[run >= 0], cell[run >= 0]] = long["value"].to_numpy()[run >= 0]
-    measure, p, q = (labels[key].to_numpy() for key in keys)
-    return Cells(measure, p, q, values)
+    values[run[listed], cell[listed]] = table["value"].to_numpy()[listed]
+    return MeasureColumns(
+        measure=labels["measure"].to_numpy(),
+        p=labels["p"].to_numpy(),
+        q=labels["q"].to_numpy(),
+        baseline=labels["measure"].isin(experiment.design.baselines).to_numpy(),
+        values=values,
+    )
 
 
 def gap_of(experiment: Experiment, split: str, loss: str) -> Gap:
-    samples, losses = experiment.samples, None
-    if loss in samples and (chosen := samples["split"].values == split).any():
-        stored = samples[loss].sel(run=experiment.runs["run"].to_numpy())
-        losses = stored.transpose("run", "sample").values[:, chosen].astype(float)
-    values, errors = (gap_column(experiment, split, loss, c) for c in ("gap", "standard_error"))
-    return Gap(split, loss, values, errors, losses)
+    table = gaps_by_run(experiment, split, loss)
+    return Gap(
+        values=table["gap"].to_numpy(float),
+        standard_error=table["standard_error"].to_numpy(float),
+        losses=_losses(experiment, split, loss),
+    )
+
+
+def _losses(experiment: Experiment, split: str, loss: str) -> Array | None:
+    samples = experiment.samples
+    if loss not in samples:
+        return None
+    in_split = samples["split"].values == split
+    if not in_split.any():
+        return None
+    stored = samples[loss].sel(run=experiment.runs["run"].to_numpy())
+    return stored.transpose("run", "sample").values[:, in_split].astype(float)

@@ -9,94 +9,119 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from fnoflow.formats.experiment import Statistic, StatisticRow
 from fnoflow.stats.bootstrap import blocks
-from fnoflow.stats.cells import Cells, Gap, Row
+from fnoflow.stats.cells import Gap, MeasureColumns
 from fnoflow.stats.correlation import Array
 from fnoflow.stats.groups import Indices, groups_of, membership, pairs_within
 
 FEWEST_PAIRS = 5  # effective pairs behind a sign-error; the worst of single pairs is always 1
-SAMPLED = "from a random share of the pairs of runs"
 
 
 @dataclass(frozen=True)
 class Change:
-    """The pairs of runs that differ in one setting alone; each array is (pair,)."""
+    """The pairs of runs that differ in one setting alone; each array of indices is (pair,)."""
 
     setting: str
     values: np.ndarray  # (run,): the setting
-    first: Indices
+    first: Indices  # the run with the lower value
     second: Indices
     group: Indices  # shared by pairs whose other settings are equal
     step: Indices  # shared by pairs between the same two values of the setting
-    complete: bool
+    complete: bool  # False if these are a random share of the pairs
 
     def describe(self, step: int) -> str:
         pair = np.argmax(self.step == step)
-        before, after = self.values[[self.first[pair], self.second[pair]]]
+        before = self.values[self.first[pair]]
+        after = self.values[self.second[pair]]
         return f"{self.setting}: {before} to {after}"
 
 
 def changes_of(settings: pd.DataFrame, rng: np.random.Generator) -> list[Change]:
+    """One for each column of `settings`, which has a row per run."""
     changes = []
     for setting, values in settings.items():
         others = groups_of(settings.drop(columns=setting))
-        level, levels = pd.factorize(values, sort=True)
+        level, levels = pd.factorize(values, sort=True)  # an unknown value has the level -1
         a, b, complete = pairs_within(others, rng)
-        a, b = np.where(level[a] < level[b], [a, b], [b, a])
-        differ = (level[a] >= 0) & (level[a] != level[b])  # an unknown value has the level -1
-        a, b = a[differ], b[differ]
-        step = np.unique(level[a] * len(levels) + level[b], return_inverse=True)[1]
-        changes.append(Change(str(setting), values.to_numpy(), a, b, others[a], step, complete))
+        lower, upper = np.where(level[a] < level[b], [a, b], [b, a])
+        differ = (level[lower] >= 0) & (level[lower] != level[upper])
+        first = lower[differ]
+        second = upper[differ]
+        _, step = np.unique(level[first] * len(levels) + level[second], return_inverse=True)
+        group = others[first]
+        changes.append(
+            Change(str(setting), values.to_numpy(), first, second, group, step, complete)
+        )
     return changes
 
 
-def granulated(cells: Cells, gap: Gap, changes: list[Change]) -> list[Row]:
+def granulated(cells: MeasureColumns, gap: Gap, changes: list[Change]) -> list[StatisticRow]:
     """Per setting, Kendall's tau-a in each group of equal other settings, averaged over groups."""
-    rows, taus = [], []
+    rows = []
+    taus = []
     for change in changes:
-        if len(change.first):
-            weights = 1 / np.bincount(change.group)[change.group] / len(np.unique(change.group))
-            taus.append(_agreement(cells, gap, change, weights, 0 * change.group)[0])
-            result = {"value": taus[-1], "note": _sampling([change])}
-        else:
-            result = {"note": "no two runs differ in this setting alone"}
-        rows += cells.rows("granulated_kendall", detail=change.setting, **result)
+        if not len(change.first):
+            note = "no two runs differ in this setting alone"
+            rows += cells.rows(Statistic.GRANULATED_KENDALL, detail=change.setting, note=note)
+            continue
+        pairs_in_group = np.bincount(change.group)[change.group]
+        weights = 1 / pairs_in_group / len(np.unique(change.group))
+        (tau,) = _agreement(cells, gap, change, weights, label=np.zeros_like(change.group))
+        taus.append(tau)
+        note = _sampling([change])
+        rows += cells.rows(Statistic.GRANULATED_KENDALL, tau, detail=change.setting, note=note)
     if not taus:
-        return rows + cells.rows(
-            "granulated_kendall_mean", note="no two runs differ in one setting"
-        )
+        note = "no two runs differ in one setting"
+        return rows + cells.rows(Statistic.GRANULATED_KENDALL_MEAN, note=note)
     mean = np.mean(taus, axis=0)
-    return rows + cells.rows("granulated_kendall_mean", mean, note=_sampling(changes))
+    return rows + cells.rows(Statistic.GRANULATED_KENDALL_MEAN, mean, note=_sampling(changes))
 
 
-def sign_errors(cells: Cells, gap: Gap, changes: list[Change], direction: Array) -> list[Row]:
+def sign_errors(
+    cells: MeasureColumns, gap: Gap, changes: list[Change], direction: Array
+) -> list[StatisticRow]:
     """The share of pairs that a measure orders wrongly: mean and worst over steps of a setting.
 
-    `direction` (cell,) is -1 for a measure that predicts a smaller gap as it grows.
+    With each pair's certainty as its weight w, a step's error is (1 - direction x agreement) / 2,
+    and it has (sum w)^2 / sum w^2 effective pairs. `direction` (cell,) is -1 for a measure that
+    predicts a smaller gap as it grows.
     """
-    errors, steps = [], []
-    for change in (change for change in changes if len(change.first)):
+    errors = []
+    steps = []
+    for change in changes:
+        if not len(change.first):
+            continue
         weights = _certainty(gap, change.first, change.second)
-        total, squares = (np.bincount(change.step, w) for w in (weights, weights**2))
+        total = np.bincount(change.step, weights)
+        squares = np.bincount(change.step, weights**2)
         enough = (total > 0) & (total**2 >= FEWEST_PAIRS * squares)
-        if enough.any():
-            # Steps with too few pairs go to row 0, and are dropped with it.
-            label = np.where(enough, np.cumsum(enough), 0)[change.step]
-            agreement = _agreement(cells, gap, change, weights, label)[1:] / total[enough, None]
-            errors.append(np.clip((1 - direction * agreement) / 2, 0, 1))
-            steps += [(change, int(step)) for step in np.flatnonzero(enough)]
+        if not enough.any():
+            continue
+        # Steps with too few pairs go to row 0, and are dropped with it.
+        label = np.where(enough, np.cumsum(enough), 0)[change.step]
+        agreement = _agreement(cells, gap, change, weights, label)[1:] / total[enough, None]
+        errors.append(np.clip((1 - direction * agreement) / 2, 0, 1))
+        steps += [(change, int(step)) for step in np.flatnonzero(enough)]
     if not errors:
         note = f"no change of one setting has {FEWEST_PAIRS} pairs of runs with distinct gaps"
-        return cells.rows("sign_error_mean", note=note) + cells.rows("sign_error_worst", note=note)
-    error, note = np.concatenate(errors), _sampling(changes)
-    worst = [change.describe(step) for change, step in (steps[i] for i in error.argmax(axis=0))]
+        return [
+            *cells.rows(Statistic.SIGN_ERROR_MEAN, note=note),
+            *cells.rows(Statistic.SIGN_ERROR_WORST, note=note),
+        ]
+    error = np.concatenate(errors)  # (step, cell)
+    worst_steps = [steps[index] for index in error.argmax(axis=0)]
+    worst = [change.describe(step) for change, step in worst_steps]
+    note = _sampling(changes)
     return [
-        *cells.rows("sign_error_mean", error.mean(axis=0), note=note),
-        *cells.rows("sign_error_worst", error.max(axis=0), detail=worst, note=note),
+        *cells.rows(Statistic.SIGN_ERROR_MEAN, error.mean(axis=0), note=note),
+        *cells.rows(Statistic.SIGN_ERROR_WORST, error.max(axis=0), detail=worst, note=note),
     ]
 
 
-def _agreement(cells: Cells, gap: Gap, change: Change, weights: Array, label: Indices) -> Array:
+def _agreement(
+    cells: MeasureColumns, gap: Gap, change: Change, weights: Array, label: Indices
+) -> Array:
     """The sum of weight x sign(measures' difference) x sign(gaps' difference), (label, cell)."""
     ranks = np.ascontiguousarray(stats.rankdata(cells.values, axis=0), dtype=np.float32)
     signed = weights * np.sign(gap.values[change.first] - gap.values[change.second])
@@ -124,4 +149,5 @@ def _certainty(gap: Gap, first: Indices, second: Indices) -> Array:
 
 
 def _sampling(changes: list[Change]) -> str:
-    return "" if all(change.complete for change in changes) else SAMPLED
+    complete = all(change.complete for change in changes)
+    return "" if complete else "from a random share of the pairs of runs"

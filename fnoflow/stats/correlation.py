@@ -1,7 +1,5 @@
 """The paper's tables: Pearson's r in each (p, q) cell, and the scatter points behind it."""
 
-from itertools import product
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -39,15 +37,16 @@ def correlations(experiment: Experiment) -> pd.DataFrame:
     p, q = grid(experiment)
     x, y = _axes(experiment)
     scaling = experiment.design.correlate == "scaling"
-    names = ("k_max^(D/p*)", "the gap over the norms") if scaling else ("the capacity", "the gap")
-    r, notes = pearson_or_why(x, y, *names)
+    x_name = "k_max^(D/p*)" if scaling else "the capacity"
+    y_name = "the gap over the norms" if scaling else "the gap"
+    r, notes = pearson_or_why(x, y, x_name, y_name)
     return pd.DataFrame({"p": p, "q": q, "correlation": r, "runs": len(x), "note": notes})
 
 
 def grid(experiment: Experiment) -> tuple[Array, Array]:
     """p and q of each cell of the design, in the order in which a table is read."""
-    q, p = np.array(list(product(experiment.design.q, experiment.design.p)), dtype=float).T
-    return p, q
+    p, q = np.meshgrid(experiment.design.p, experiment.design.q)
+    return p.ravel().astype(float), q.ravel().astype(float)
 
 
 def on_grid(experiment: Experiment, measure: str) -> Array:
@@ -59,18 +58,25 @@ def on_grid(experiment: Experiment, measure: str) -> Array:
     return wide.reindex(index=experiment.runs["run"], columns=cells).to_numpy(dtype=float)
 
 
-def gap_column(experiment: Experiment, split: str, loss: str, column: str = "gap") -> Array:
-    """A column of the table of gaps, (run,)."""
+def gaps_by_run(experiment: Experiment, split: str, loss: str) -> pd.DataFrame:
+    """The table of gaps for one split and loss, in the order of the runs."""
     gaps = experiment.gaps
     rows = gaps[(gaps["split"] == split) & (gaps["loss"] == loss)].set_index("run")
-    return rows.reindex(index=experiment.runs["run"], columns=[column])[column].to_numpy(float)
+    return rows.reindex(experiment.runs["run"])
+
+
+def numeric_setting(experiment: Experiment, setting: str) -> Array:
+    """A column of the runs, (run,). A user's sweep may hold text there, which gives NaN."""
+    return pd.to_numeric(experiment.runs[setting], errors="coerce").to_numpy(dtype=float)
 
 
 def mode_factor(experiment: Experiment) -> Array:
     """k_max^(D/p*) with 1/p* = 1 - 1/p, (run, cell)."""
-    bins, depth = experiment.runs.reindex(columns=["bins", "depth"]).to_numpy(dtype=float).T
+    k_max = numeric_setting(experiment, "bins")
+    depth = numeric_setting(experiment, "depth")
+    p, _ = grid(experiment)
     with np.errstate(over="ignore"):
-        return bins[:, None] ** np.outer(depth, 1 - 1 / grid(experiment)[0])
+        return k_max[:, None] ** np.outer(depth, 1 - 1 / p)
 
 
 def over(gap: Array, norms: Array) -> Array:
@@ -84,7 +90,8 @@ def why_undefined(values: Array, name: str) -> str:
     runs = len(values)
     if runs < FEWEST_RUNS:
         return f"too few runs: {runs}, and a correlation needs {FEWEST_RUNS}"
-    if bad := np.count_nonzero(~np.isfinite(values)):
+    bad = np.count_nonzero(~np.isfinite(values))
+    if bad:
         return f"{name} is missing or not finite in {bad} of {runs} runs"
     if np.ptp(scaled(values)) <= ROUNDING:
         return f"no variance: {name} is the same in every run"
@@ -99,7 +106,8 @@ def scaled(values: Array) -> Array:
 
 def standardised(values: Array) -> Array:
     """Columns of mean 0 and length 1, whose dot products are Pearson's r."""
-    centred = scaled(values) - scaled(values).mean(axis=0)
+    values = scaled(values)
+    centred = values - values.mean(axis=0)
     return centred / np.linalg.norm(centred, axis=0)
 
 
@@ -109,15 +117,18 @@ def pearson_or_why(x: Array, y: Array, x_name: str, y_name: str) -> tuple[Array,
         why_undefined(a, x_name) or why_undefined(b, y_name) for a, b in zip(x.T, y.T, strict=True)
     ]
     r = np.full(len(notes), np.nan)
-    if defined := [cell for cell, note in enumerate(notes) if not note]:
+    defined = [cell for cell, note in enumerate(notes) if not note]
+    if defined:
         r[defined] = np.sum(standardised(x[:, defined]) * standardised(y[:, defined]), axis=0)
     return np.clip(r, -1, 1), notes
 
 
 def _axes(experiment: Experiment) -> tuple[Array, Array]:
+    """x and y of `points`, each (run, cell)."""
     design = experiment.design
-    gap = gap_column(experiment, design.split, design.loss)
+    gap = gaps_by_run(experiment, design.split, design.loss)["gap"].to_numpy(float)
     if design.correlate == "scaling":
-        return mode_factor(experiment), over(gap, on_grid(experiment, "spectral_product"))
+        norms = on_grid(experiment, "spectral_product")
+        return mode_factor(experiment), over(gap, norms)
     capacity = on_grid(experiment, "capacity")
     return capacity, np.broadcast_to(gap[:, None], capacity.shape)

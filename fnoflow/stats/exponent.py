@@ -10,11 +10,12 @@ The interval holds every b whose S(b) is within t bootstrap standard errors of 0
 interval for a ratio. It is unbounded when the mean of y cannot be told from 0.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import optimize
 
 from fnoflow.stats.bootstrap import Resamples
-from fnoflow.stats.cells import Row
 from fnoflow.stats.correlation import Array, scaled, why_undefined
 from fnoflow.stats.groups import membership
 from fnoflow.stats.intervals import student
@@ -22,41 +23,63 @@ from fnoflow.stats.intervals import student
 STEEPEST = 30.0  # an exponent past this counts as infinite
 
 
+class ExponentFit(NamedTuple):
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    note: str = ""
+
+
+class _Sums(NamedTuple):
+    """All that S(b) needs of the runs. For resamples, each has one more axis at the end."""
+
+    total: Array  # sum_i y_i
+    moment: Array  # sum_i y_i log k_i
+    counts: Array  # (level,): the runs at each distinct k
+
+
 def fit_exponent(
     k: Array, gap: Array, factor: Array, resamples: Resamples | None, confidence: float
-) -> Row:
-    """`value, low, high, note` of the exponent of k (run,) in y = gap x factor (run,)."""
-    if note := why_undefined(k, "k_max"):
-        return {"note": note}
+) -> ExponentFit:
+    """The exponent of k (run,) in y = gap x factor (run,)."""
+    note = why_undefined(k, "k_max")
+    if note:
+        return ExponentFit(note=note)
     if not np.isfinite(gap).all() or not np.isfinite(factor).all():
-        return {"note": "the gap or the norms are missing or not finite in some runs"}
-    factor, log_k = scaled(factor), np.log(k) - np.log(k).mean()
+        return ExponentFit(note="the gap or the norms are missing or not finite in some runs")
+    factor = scaled(factor)
+    log_k = np.log(k) - np.log(k).mean()
     levels, level = np.unique(log_k, return_inverse=True)
 
-    def score(b: float, total: Array, moment: Array, counts: Array) -> Array:
+    def sums(gaps: Array, counts: Array) -> _Sums:
+        return _Sums(factor @ gaps, (factor * log_k) @ gaps, counts)
+
+    def score(b: float, of: _Sums) -> Array:
         power = np.exp(b * levels)
-        return moment - total * ((power * levels) @ counts) / (power @ counts)
+        return of.moment - of.total * ((power * levels) @ of.counts) / (power @ of.counts)
 
-    observed = (factor @ gap, (factor * log_k) @ gap, np.bincount(level).astype(float))
-    if not score(-STEEPEST, *observed) > 0 > score(STEEPEST, *observed):
-        return {"note": "no power law fits, as too many gaps are not positive"}
-    value = optimize.brentq(score, -STEEPEST, STEEPEST, args=observed)
+    observed = sums(gap, np.bincount(level).astype(float))
+    if not score(-STEEPEST, observed) > 0 > score(STEEPEST, observed):
+        return ExponentFit(note="no power law fits, as too many gaps are not positive")
+    value = optimize.brentq(lambda b: score(b, observed), -STEEPEST, STEEPEST)
     if resamples is None:
-        return {"value": value}
+        return ExponentFit(value)
 
-    drawn = resamples.counts * resamples.gaps
-    redrawn = (factor @ drawn, (factor * log_k) @ drawn, membership(level) @ resamples.counts)
+    redrawn = sums(resamples.counts * resamples.gaps, membership(level) @ resamples.counts)
+    runs = len(k)
     # Residuals are smaller than errors by the two fitted parameters.
-    t = student(len(k), confidence) * np.sqrt(len(k) / (len(k) - 2))
+    t = student(runs, confidence) * np.sqrt(runs / (runs - 2))
 
     def excess(b: float) -> float:
-        return float(abs(score(b, *observed)) - t * score(b, *redrawn).std())
+        """Positive outside the interval."""
+        return float(abs(score(b, observed)) - t * score(b, redrawn).std())
 
     def end(limit: float) -> float:
         if excess(limit) <= 0:
             return limit * np.inf
         return value if excess(value) >= 0 else optimize.brentq(excess, value, limit)
 
-    low, high = end(-STEEPEST), end(STEEPEST)
+    low = end(-STEEPEST)
+    high = end(STEEPEST)
     note = "" if np.isfinite([low, high]).all() else "the gaps are too noisy to bound the exponent"
-    return {"value": value, "low": low, "high": high, "note": note}
+    return ExponentFit(value, low, high, note)

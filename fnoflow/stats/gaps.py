@@ -17,15 +17,19 @@ def gaps(errors: Errors) -> list[dict[str, Any]]:
     rows = []
     for split in ("test", "holdout"):
         for loss in LOSSES:
-            if (unseen := errors.of(split, loss)).size:
-                train, mean = float(errors.of("train", loss).mean()), float(unseen.mean())
-                rows.append(gap_row(split, loss, train, mean, _standard_error(unseen)))
+            unseen = errors.of(split, loss)
+            if not unseen.size:
+                continue
+            train_mean = float(errors.of("train", loss).mean())
+            unseen_mean = float(unseen.mean())
+            rows.append(gap_row(split, loss, train_mean, unseen_mean, _standard_error(unseen)))
     return rows
 
 
 def gap_row(
     split: str, loss: str, train: float, unseen: float, standard_error: float = math.nan
 ) -> dict[str, Any]:
+    """A row of gaps.csv, less the run, from the mean losses on the training set and the split."""
     return {
         "split": split,
         "loss": loss,

@@ -16,13 +16,16 @@ def groups_of(settings: pd.DataFrame) -> Indices:
         return np.zeros(len(settings), dtype=np.intp)
     labels = settings.groupby(list(settings.columns), sort=False).ngroup().to_numpy(dtype=float)
     alone = -1 - np.arange(len(labels))
-    return np.unique(np.where(np.isnan(labels), alone, labels), return_inverse=True)[1]
+    labels = np.where(np.isnan(labels), alone, labels)
+    _, from_zero = np.unique(labels, return_inverse=True)
+    return from_zero
 
 
 def membership(labels: Indices) -> sparse.csr_array:
     """The 0/1 matrix (group, item) that sums over groups."""
     items = np.arange(len(labels))
-    return sparse.csr_array((np.ones(len(labels), dtype=np.float32), (labels, items)))
+    ones = np.ones(len(labels), dtype=np.float32)
+    return sparse.csr_array((ones, (labels, items)))
 
 
 def pairs_within(labels: Indices, rng: np.random.Generator) -> tuple[Indices, Indices, bool]:
@@ -32,15 +35,18 @@ def pairs_within(labels: Indices, rng: np.random.Generator) -> tuple[Indices, In
     so that all of them count equally.
     """
     reach = max(PAIR_LIMIT // len(labels) // 2, 1)
-    pairs, complete = [], True
+    pairs = []
+    complete = True
     for members in pd.Series(labels).groupby(labels).indices.values():
         size = len(members)
         if size <= 2 * reach + 1:
             pairs.append(members[np.array(np.triu_indices(size, 1))])
         else:
             first = np.repeat(np.arange(size), reach)
-            second = (first + np.tile(np.arange(1, reach + 1), size)) % size
-            pairs.append(rng.permutation(members)[np.array([first, second])])
+            ahead = np.tile(np.arange(1, reach + 1), size)
+            second = (first + ahead) % size
+            ring = rng.permutation(members)
+            pairs.append(ring[np.array([first, second])])
             complete = False
     first, second = np.concatenate(pairs, axis=1)
     return first, second, complete
@@ -49,6 +55,7 @@ def pairs_within(labels: Indices, rng: np.random.Generator) -> tuple[Indices, In
 def shuffles(labels: Indices, count: int, rng: np.random.Generator) -> Indices:
     """Random permutations (run, count) that keep every run in its group."""
     permuted = np.empty((len(labels), count), dtype=np.intp)
+    # The whole part of a key sorts the groups, and its fraction shuffles each of them.
     keys = labels[:, None] + rng.random(permuted.shape)
     permuted[np.argsort(labels)] = np.argsort(keys, axis=0)
     return permuted

@@ -13,7 +13,7 @@ NO_INTERVAL = f"too few runs for an interval, which needs {FEWEST_RESAMPLED}"
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CorrelationEstimate:
     """A correlation in each cell, and its replicates. Without replicates, intervals are NaN."""
 
     coefficient: str  # pearson, spearman or kendall
@@ -21,17 +21,23 @@ class Estimate:
     draws: Array | None  # (cell, resample)
     runs: int
     confidence: float
+    note: str = ""  # why there are no replicates, if some were asked for
 
-    def __getitem__(self, chosen: Any) -> "Estimate":
+    def __getitem__(self, chosen: Any) -> "CorrelationEstimate":
         draws = None if self.draws is None else self.draws[chosen]
         return replace(self, value=self.value[chosen], draws=draws)
 
-    def signed(self, signs: Array) -> "Estimate":
-        draws = None if self.draws is None else self.draws * signs[:, None]
-        return replace(self, value=self.value * signs, draws=draws)
+    def either_sign(self) -> "CorrelationEstimate":
+        """Every r, then every -r.
+
+        |r| is the better of the two, so the sign is one more choice that intervals allow for.
+        """
+        value = np.concatenate([self.value, -self.value])
+        draws = None if self.draws is None else np.concatenate([self.draws, -self.draws])
+        return replace(self, value=value, draws=draws)
 
     def interval(self, *, simultaneous: bool = False) -> tuple[Array, Array]:
-        """tanh(atanh r +- t s), with s the bootstrap standard error of atanh r.
+        """tanh(atanh r +- t s), with s the bootstrap standard error of atanh r; each is (cell,).
 
         Percentile intervals are too narrow near r = 1. For the same reason, s is never taken
         below its value for normal data (Fisher's, and Fieller, Hartley and Pearson's for ranks).
@@ -45,21 +51,26 @@ class Estimate:
             "spearman": (6 / (n**3 - n), 1.06 / (n - 3)),
             "kendall": (2 / (n**2 - n), 0.437 / (n - 4)),
         }[self.coefficient]
-        z, draws = (np.arctanh(r * (1 - margin)) for r in (self.value, self.draws))
-        error = draws.std(axis=1)
-        t = student(n, self.confidence)
+        shrink = 1 - margin
+        z = np.arctanh(self.value * shrink)
+        z_draws = np.arctanh(self.draws * shrink)
+        error = z_draws.std(axis=1)
         if simultaneous:
-            t = self._critical(_largest_ratio(draws - draws.mean(axis=1, keepdims=True), error))
+            deviations = z_draws - z_draws.mean(axis=1, keepdims=True)
+            t = self._critical(_largest_ratio(deviations, error))
+        else:
+            t = student(n, self.confidence)
         reach = t * np.maximum(error, np.sqrt(least_variance))
-        low, high = (np.clip(np.tanh(z + s * reach) / (1 - margin), -1, 1) for s in (-1, 1))
-        return low, high
+        low = np.tanh(z - reach) / shrink
+        high = np.tanh(z + reach) / shrink
+        return np.clip(low, -1, 1), np.clip(high, -1, 1)
 
     def best(self) -> tuple[float, float]:
         """An interval for the largest true correlation of all cells."""
         low, high = self.interval(simultaneous=True)
         return low.max(), high.max()
 
-    def differences(self, other: "Estimate") -> tuple[Array, Array]:
+    def differences(self, other: "CorrelationEstimate") -> tuple[Array, Array]:
         """Intervals (cell, other's cell) for every difference, all of which hold at once.
 
         They therefore hold for whichever pair is picked afterwards. This is Tukey's method, with
@@ -68,42 +79,46 @@ class Estimate:
         difference = self.value[:, None] - other.value
         if self.draws is None or other.draws is None:
             return np.nan * difference, np.nan * difference
-        errors, largest = np.empty_like(difference), np.zeros(self.draws.shape[1])
+        errors = np.empty_like(difference)
+        largest = np.zeros(self.draws.shape[1])
         for cell, draws in enumerate(self.draws):
             deviations = draws - other.draws - difference[cell, :, None]
-            errors[cell] = np.sqrt(np.mean(deviations**2, axis=1))
+            errors[cell] = _root_mean_square(deviations)
             largest = np.maximum(largest, _largest_ratio(deviations, errors[cell]))
-        reach = self._critical(largest) * self._small_sample() * errors + ROUNDING
+        reach = self._reach(self._critical(largest), errors)
         return np.maximum(difference - reach, -2), np.minimum(difference + reach, 2)
 
-    def lead_over(self, other: "Estimate") -> tuple[float, float]:
-        """An interval for the best true correlation here minus the best one of `other`."""
+    def lead_over(self, other: "CorrelationEstimate") -> tuple[float, float, float]:
+        """The best correlation here minus the best one of `other`, and its interval."""
+        lead = self.value.max() - other.value.max()
         low, high = self.differences(other)
-        return low.min(axis=1).max(), high.min(axis=1).max()
+        return lead, low.min(axis=1).max(), high.min(axis=1).max()
 
-    def minus(self, other: "Estimate") -> tuple[Array, Array, Array]:
+    def minus(self, other: "CorrelationEstimate") -> tuple[Array, Array, Array]:
         """Each cell minus the same cell of `other`, with intervals that all hold at once."""
         value = self.value - other.value
         if self.draws is None or other.draws is None:
             return value, np.nan * value, np.nan * value
         deviations = self.draws - other.draws - value[:, None]
-        errors = np.sqrt(np.mean(deviations**2, axis=1))
+        errors = _root_mean_square(deviations)
         critical = self._critical(_largest_ratio(deviations, errors))
-        reach = critical * self._small_sample() * errors + ROUNDING
+        reach = self._reach(critical, errors)
         return value, value - reach, value + reach
 
     def contrast(self, weights: Array) -> tuple[Array, Array, Array]:
-        """Value and interval of each weighted sum of cells, one per row of `weights`."""
+        """Value and interval (sum,) of weighted sums of the cells, from `weights` (sum, cell)."""
         value = weights @ self.value
         if self.draws is None:
             return value, np.nan * value, np.nan * value
-        error = np.sqrt(np.mean((weights @ self.draws - value[:, None]) ** 2, axis=1))
-        reach = student(self.runs, self.confidence) * self._small_sample() * error + ROUNDING
+        errors = _root_mean_square(weights @ self.draws - value[:, None])
+        reach = self._reach(student(self.runs, self.confidence), errors)
         return value, value - reach, value + reach
 
-    def _small_sample(self) -> float:
-        """The variance of r goes as 1 / (n - 3), and that of its replicates as 1 / n."""
-        return np.sqrt(self.runs / (self.runs - 3))
+    def _reach(self, critical: float, errors: Array) -> Array:
+        """Half the width of an interval for a sum or difference of correlations."""
+        # The variance of r goes as 1 / (n - 3), and that of its replicates as 1 / n.
+        small_sample = np.sqrt(self.runs / (self.runs - 3))
+        return critical * small_sample * errors + ROUNDING
 
     def _critical(self, largest: Array) -> float:
         """The quantile of `largest`, widened as Student's t widens a normal quantile."""
@@ -117,5 +132,10 @@ def student(runs: int, confidence: float) -> float:
     return stats.t.ppf((1 + confidence) / 2, runs - 2)
 
 
+def _root_mean_square(deviations: Array) -> Array:
+    return np.sqrt(np.mean(deviations**2, axis=1))
+
+
 def _largest_ratio(deviations: Array, errors: Array) -> Array:
+    """The largest |deviation| (cell, resample) / error (cell,) in each resample."""
     return np.max(np.abs(deviations) / np.maximum(errors, ROUNDING)[:, None], axis=0)

@@ -2,67 +2,71 @@
 
 import numpy as np
 
-from fnoflow.stats.cells import BASELINES, Cells, Row
-from fnoflow.stats.groups import Indices
-from fnoflow.stats.intervals import Estimate
+from fnoflow.formats.experiment import Statistic, StatisticRow
+from fnoflow.stats.cells import MeasureColumns
+from fnoflow.stats.intervals import CorrelationEstimate
 
 
-def minus_best(name: str, cells: Cells, estimate: Estimate) -> list[Row]:
+def minus_best(
+    statistic: Statistic, cells: MeasureColumns, estimate: CorrelationEstimate
+) -> list[StatisticRow]:
     """Each cell of one measure minus its best cell."""
     best = estimate.value.argmax()
-    low, high = (bound[:, best] for bound in estimate.differences(estimate))
-    if estimate.draws is not None:
-        low[best] = high[best] = 0
     difference = estimate.value - estimate.value[best]
-    return cells.rows(f"{name}_minus_best", difference, low=low, high=high)
+    low, high = estimate.differences(estimate)
+    if estimate.draws is not None:
+        low[best, best] = 0
+        high[best, best] = 0
+    return cells.rows(
+        statistic, difference, low=low[:, best], high=high[:, best], note=estimate.note
+    )
 
 
-def ranking(cells: Cells, estimate: Estimate, caveat: str) -> list[Row]:
+def ranking(
+    cells: MeasureColumns, estimate: CorrelationEstimate, caveat: str
+) -> list[StatisticRow]:
     """Each measure at its best cell: alone, against the best baseline and against the capacity.
 
-    `caveat` is the note of the comparisons with the baselines.
+    A baseline counts by |r|. `caveat` is the note of the comparisons with the baselines.
     """
-    name, rows = f"best_{estimate.coefficient}", []
+    alone = Statistic(f"best_{estimate.coefficient}")
+    minus_baseline = Statistic(f"{alone}_minus_baseline")
+    minus_capacity = Statistic(f"{alone}_minus_capacity")
     measures = cells.by_measure()
-    capacity = measures.get("capacity")
-    baselines = np.flatnonzero(np.isin(cells.measure, BASELINES))
+    baselines = estimate[cells.baseline]
+    rows = []
     for measure, own in measures.items():
-        baseline = measure in BASELINES
-        candidates = _either_sign(estimate, own) if baseline else estimate[own]
+        is_baseline = cells.baseline[own[0]]
+        candidates = estimate[own].either_sign() if is_baseline else estimate[own]
         best = cells[[own[candidates.value.argmax() % len(own)]]]
         low, high = candidates.best()
-        rows += best.rows(
-            name, candidates.value.max(), low=np.maximum(low, 0 if baseline else -1), high=high
-        )
-        if not baseline and len(baselines):
-            rival = cells.measure[baselines[np.abs(estimate.value[baselines]).argmax()]]
-            lead = _lead(candidates, _either_sign(estimate, baselines))
-            lead["high"] = np.minimum(lead["high"], 1)  # r is at most 1, and |r| at least 0
-            rows += best.rows(f"{name}_minus_baseline", **lead, detail=rival, note=caveat)
-        elif not baseline:
-            rows += best.rows(f"{name}_minus_baseline", note="no baseline varies over the runs")
-        if capacity is not None and measure != "capacity":
-            rows += best.rows(f"{name}_minus_capacity", **_lead(candidates, estimate[capacity]))
+        if is_baseline:
+            low = np.maximum(low, 0)
+        rows += best.rows(alone, candidates.value.max(), low=low, high=high, note=estimate.note)
+
+        if not is_baseline and cells.baseline.any():
+            rival = cells.measure[cells.baseline][np.abs(baselines.value).argmax()]
+            lead, low, high = candidates.lead_over(baselines.either_sign())
+            high = np.minimum(high, 1)  # r is at most 1, and |r| at least 0
+            note = caveat or estimate.note
+            rows += best.rows(minus_baseline, lead, low=low, high=high, detail=rival, note=note)
+        elif not is_baseline:
+            rows += best.rows(minus_baseline, note="no baseline varies over the runs")
+
+        if "capacity" in measures and measure != "capacity":
+            lead, low, high = candidates.lead_over(estimate[measures["capacity"]])
+            rows += best.rows(minus_capacity, lead, low=low, high=high, note=estimate.note)
     return rows
 
 
-def trend(cells: Cells, estimate: Estimate) -> list[Row]:
+def trend(cells: MeasureColumns, estimate: CorrelationEstimate) -> StatisticRow:
     """The least-squares slope of one measure's r along p = q, against 1 - 1/p in [0, 1]."""
-    row = {"measure": cells.measure[0], "statistic": "pearson_trend"}
+    row = StatisticRow(cells.measure[0], Statistic.PEARSON_TREND)
     diagonal = cells.p == cells.q
     if diagonal.sum() < 2:
-        return [row | {"note": "fewer than two cells have p = q"}]
+        return row._replace(note="fewer than two cells have p = q")
     position = 1 - 1 / cells.p[diagonal]
     position -= position.mean()
-    value, low, high = estimate[diagonal].contrast(position[None] / (position @ position))
-    return [row | {"value": value[0], "low": low[0], "high": high[0]}]
-
-
-def _either_sign(estimate: Estimate, chosen: Indices) -> Estimate:
-    """|r| is the better of r and -r, so the sign is one more choice that intervals allow for."""
-    return estimate[np.tile(chosen, 2)].signed(np.repeat([1.0, -1.0], len(chosen)))
-
-
-def _lead(ours: Estimate, theirs: Estimate) -> Row:
-    low, high = ours.lead_over(theirs)
-    return {"value": ours.value.max() - theirs.value.max(), "low": low, "high": high}
+    weights = position / (position @ position)
+    slope, low, high = estimate[diagonal].contrast(weights[None])
+    return row._replace(value=slope[0], low=low[0], high=high[0], note=estimate.note)

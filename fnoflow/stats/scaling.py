@@ -9,101 +9,130 @@ from dataclasses import replace
 
 import numpy as np
 
-from fnoflow.formats.experiment import Experiment
+from fnoflow.formats.experiment import Experiment, Statistic, StatisticRow
 from fnoflow.stats import bootstrap
-from fnoflow.stats.bootstrap import Resamples
-from fnoflow.stats.cells import Cells, Row
+from fnoflow.stats.cells import MeasureColumns
+from fnoflow.stats.chance import Chance
 from fnoflow.stats.confounds import max_t
 from fnoflow.stats.correlation import (
     ROUNDING,
     Array,
     grid,
     mode_factor,
+    numeric_setting,
     on_grid,
     over,
     pearson_or_why,
 )
 from fnoflow.stats.exponent import fit_exponent
-from fnoflow.stats.groups import Indices
-from fnoflow.stats.intervals import Estimate
+from fnoflow.stats.intervals import CorrelationEstimate
 from fnoflow.stats.ranking import minus_best
 
+# What each table correlates with k_max^(D/p*), as its notes call it.
+_QUOTIENTS = {
+    Statistic.TABLE: "the gap over the norms",
+    Statistic.TABLE_CONSTANT_GAP: "the product of the norms",
+    Statistic.TABLE_INITIAL_NORMS: "the gap over the initial norms",
+    Statistic.TABLE_RAW_GAP: "the gap",
+}
 
-def scaling(
-    experiment: Experiment,
-    gap: Array,
-    resamples: Resamples | None,
-    shuffles: Indices | None,
-    confidence: float,
-) -> list[Row]:
-    """`shuffles` (run, permutation) are permutations of all the runs."""
+
+def scaling(experiment: Experiment, gap: Array, chance: Chance) -> list[StatisticRow]:
+    """The rows whose measure is `scaling`, for one gap (run,)."""
     p, q = grid(experiment)
-    cells = Cells(np.full(len(p), "scaling"), p, q, mode_factor(experiment))
-    ones = np.ones_like(gap)
+    cells = MeasureColumns(
+        measure=np.full(len(p), "scaling"),
+        p=p,
+        q=q,
+        baseline=np.full(len(p), False),
+        values=mode_factor(experiment),
+    )
     trained = on_grid(experiment, "spectral_product")
     initial = on_grid(experiment, "initial_spectral_product")
-    constant = resamples and replace(resamples, gaps=np.ones_like(resamples.gaps))
-    variants = {
-        "table": ("the gap over the norms", gap, trained, resamples),
-        "table_constant_gap": ("the product of the norms", ones, trained, constant),
-        "table_initial_norms": ("the gap over the initial norms", gap, initial, resamples),
-        "table_raw_gap": ("the gap", gap, np.ones_like(trained), resamples),
-    }
-    rows, estimates = [], {}
-    for statistic, (name, numerator, norms, drawn) in variants.items():
-        r, notes = pearson_or_why(cells.values, over(numerator, norms), "k_max^(D/p*)", name)
-        defined, draws = np.isfinite(r), None
-        if drawn is not None:
-            draws = np.full((len(cells), drawn.counts.shape[1]), np.nan)
-            x, factor = cells.values[:, defined], 1 / norms[:, defined]
-            draws[defined] = bootstrap.pearson(x, drawn.gaps, drawn.counts, factor)
-        estimates[statistic] = Estimate("pearson", r, draws, len(gap), confidence)
-        low, high = estimates[statistic].interval()
-        rows += cells.rows(statistic, r, low=low, high=high, note=notes)
 
-    table, untrained = estimates["table"], estimates["table_initial_norms"]
-    if (defined := np.isfinite(table.value)).any():
-        rows += minus_best("table", cells[defined], table[defined])
-        if shuffles is not None:
-            rows += _shuffled(cells[defined], gap, 1 / trained[:, defined], shuffles, confidence)
-    if (both := defined & np.isfinite(untrained.value)).any():
+    table, rows = _table(Statistic.TABLE, cells, gap, trained, chance)
+    _, constant_rows = _table(
+        Statistic.TABLE_CONSTANT_GAP, cells, np.ones_like(gap), trained, _with_unit_gaps(chance)
+    )
+    untrained, untrained_rows = _table(Statistic.TABLE_INITIAL_NORMS, cells, gap, initial, chance)
+    _, raw_rows = _table(Statistic.TABLE_RAW_GAP, cells, gap, np.ones_like(trained), chance)
+    rows += constant_rows + untrained_rows + raw_rows
+
+    defined = np.isfinite(table.value)
+    if defined.any():
+        rows += minus_best(Statistic.TABLE_MINUS_BEST, cells[defined], table[defined])
+        rows += _shuffled(cells[defined], gap, trained[:, defined], chance)
+    both = defined & np.isfinite(untrained.value)
+    if both.any():
         lead, low, high = table[both].minus(untrained[both])
-        rows += cells[both].rows("table_minus_initial_norms", lead, low=low, high=high)
-    return rows + _exponents(experiment, cells, gap, over(ones, trained), resamples, confidence)
+        rows += cells[both].rows(
+            Statistic.TABLE_MINUS_INITIAL_NORMS, lead, low=low, high=high, note=table.note
+        )
+    return rows + _exponents(experiment, cells, gap, trained, chance)
+
+
+def _table(
+    statistic: Statistic, cells: MeasureColumns, gap: Array, norms: Array, chance: Chance
+) -> tuple[CorrelationEstimate, list[StatisticRow]]:
+    """Pearson's r of k_max^(D/p*) with gap (run,) / norms (run, cell)."""
+    r, notes = pearson_or_why(cells.values, over(gap, norms), "k_max^(D/p*)", _QUOTIENTS[statistic])
+    resamples = chance.resamples
+    draws = None
+    if resamples is not None:
+        defined = np.isfinite(r)
+        x = cells.values[:, defined]
+        factor = 1 / norms[:, defined]
+        draws = np.full((len(cells), resamples.counts.shape[1]), np.nan)
+        draws[defined] = bootstrap.pearson(x, resamples.gaps, resamples.counts, factor)
+    estimate = chance.estimate("pearson", r, draws)
+    low, high = estimate.interval()
+    notes = [note or estimate.note for note in notes]
+    return estimate, cells.rows(statistic, r, low=low, high=high, note=notes)
+
+
+def _with_unit_gaps(chance: Chance) -> Chance:
+    if chance.resamples is None:
+        return chance
+    ones = np.ones_like(chance.resamples.gaps)
+    return replace(chance, resamples=replace(chance.resamples, gaps=ones))
 
 
 def _shuffled(
-    cells: Cells, gap: Array, factor: Array, shuffles: Indices, confidence: float
-) -> list[Row]:
+    cells: MeasureColumns, gap: Array, norms: Array, chance: Chance
+) -> list[StatisticRow]:
+    """The table's r with the gaps shuffled among all runs, and the norms in place."""
+    shuffles = chance.shuffles(np.zeros(len(gap), dtype=np.intp))
+    if shuffles is None:
+        return []
     gaps = np.column_stack([gap, gap[shuffles]])
-    r = bootstrap.pearson(cells.values, gaps, np.ones_like(gaps), factor)
-    low, high = np.quantile(r[:, 1:], [(1 - confidence) / 2, (1 + confidence) / 2], axis=1)
+    r = bootstrap.pearson(cells.values, gaps, np.ones_like(gaps), 1 / norms)
+    shuffled = r[:, 1:]
+    tails = [(1 - chance.confidence) / 2, (1 + chance.confidence) / 2]
+    low, high = np.quantile(shuffled, tails, axis=1)
     # The norms give each cell its own r under shuffling, so cells compete on a common scale.
+    centred = r - r.mean(axis=1, keepdims=True)
     spread = np.maximum(r.std(axis=1, keepdims=True), np.sqrt(ROUNDING))
-    p = max_t((r - r.mean(axis=1, keepdims=True)) / spread)
     return [
-        *cells.rows("table_shuffled_gap", r[:, 1:].mean(axis=1), low=low, high=high),
-        *cells.rows("table_shuffled_p", p),
+        *cells.rows(Statistic.TABLE_SHUFFLED_GAP, shuffled.mean(axis=1), low=low, high=high),
+        *cells.rows(Statistic.TABLE_SHUFFLED_P, max_t(centred / spread)),
     ]
 
 
 def _exponents(
-    experiment: Experiment,
-    cells: Cells,
-    gap: Array,
-    factors: Array,
-    resamples: Resamples | None,
-    confidence: float,
-) -> list[Row]:
-    k, depth = experiment.runs.reindex(columns=["bins", "depth"]).to_numpy(dtype=float).T
-    raw = fit_exponent(k, gap, np.ones_like(gap), resamples, confidence)
-    rows = [{"measure": "scaling", "statistic": "gap_exponent", **raw}]
+    experiment: Experiment, cells: MeasureColumns, gap: Array, norms: Array, chance: Chance
+) -> list[StatisticRow]:
+    """The fitted powers of k_max in the gap and in gap / norms, and the predicted one, D/p*."""
+    k_max = numeric_setting(experiment, "bins")
+    depth = numeric_setting(experiment, "depth")
+    ones = np.ones_like(gap)
+    fit = fit_exponent(k_max, gap, ones, chance.resamples, chance.confidence)
+    rows = [StatisticRow("scaling", Statistic.GAP_EXPONENT, **fit._asdict())]
     if np.ptp(depth) != 0:
         note = "the runs differ in depth, so no one exponent is predicted"
-        return (
-            rows + cells.rows("exponent", note=note) + cells.rows("predicted_exponent", note=note)
-        )
-    for cell, factor in enumerate(factors.T):
-        fit = fit_exponent(k, gap, factor, resamples, confidence)
-        rows += cells[[cell]].rows("exponent", **fit)
-    return rows + cells.rows("predicted_exponent", depth[0] * (1 - 1 / cells.p))
+        rows += cells.rows(Statistic.EXPONENT, note=note)
+        return rows + cells.rows(Statistic.PREDICTED_EXPONENT, note=note)
+    for cell, factor in enumerate(over(ones, norms).T):
+        fit = fit_exponent(k_max, gap, factor, chance.resamples, chance.confidence)
+        rows += cells[[cell]].rows(Statistic.EXPONENT, **fit._asdict())
+    predicted = depth[0] * (1 - 1 / cells.p)
+    return rows + cells.rows(Statistic.PREDICTED_EXPONENT, predicted)

@@ -6,16 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from fnoflow.errors import InputError
-from fnoflow.formats.experiment import Experiment
+from fnoflow.formats.experiment import DEFAULT_BASELINES, Experiment, Statistic, StatisticRow
 from fnoflow.stats import bootstrap, confounds
-from fnoflow.stats.bootstrap import Resamples
-from fnoflow.stats.cells import BASELINES, Cells, Gap, Row, cells_of, gap_of
+from fnoflow.stats.cells import Gap, MeasureColumns, cells_of, gap_of
+from fnoflow.stats.chance import CHANGED_PAIRS, KENDALL_PAIRS, Chance, stream
 from fnoflow.stats.changes import Change, changes_of, granulated, sign_errors
 from fnoflow.stats.correlation import Array, standardised, why_undefined
-from fnoflow.stats.groups import Indices, groups_of, shuffles
-from fnoflow.stats.intervals import FEWEST_RESAMPLED, NO_INTERVAL, Estimate
-from fnoflow.stats.limits import MOST_DRAWN_RUNS
+from fnoflow.stats.groups import Indices, groups_of
+from fnoflow.stats.intervals import FEWEST_RESAMPLED, NO_INTERVAL, CorrelationEstimate
 from fnoflow.stats.noise import noise
 from fnoflow.stats.ranking import minus_best, ranking, trend
 from fnoflow.stats.scaling import scaling
@@ -34,31 +32,17 @@ COLUMNS = {
     "runs": int,
     "note": str,
 }
-COEFFICIENTS = ("pearson", "spearman", "kendall")
-FEWEST_DRAWS = 20
+COEFFICIENTS = (Statistic.PEARSON, Statistic.SPEARMAN, Statistic.KENDALL)
 
 
 @dataclass(frozen=True)
-class _Settings:
-    """What the runs' settings give, whichever the gap."""
+class _Controls:
+    """What a measure is held against, whichever the gap."""
 
-    groups: dict[str, Indices]  # by the name of the statistic
+    groups: dict[Statistic, Indices]  # the runs that each statistic compares among themselves
     basis: Array
     changes: list[Change]
-
-
-@dataclass(frozen=True)
-class _Chance:
-    """The random draws for one gap. Only the gap that the design names has any."""
-
-    confidence: float
-    seed: int
-    resamples: Resamples | None = None
-    permutations: int = 0
-
-    def shuffles(self, groups: Indices) -> Indices | None:
-        rng = np.random.default_rng([self.seed, 1])
-        return shuffles(groups, self.permutations, rng) if self.permutations else None
+    caveat: str  # the note of every comparison with the baselines
 
 
 def statistics(
@@ -70,131 +54,164 @@ def statistics(
     seed: int = 0,
 ) -> pd.DataFrame:
     """A row per measure, cell, gap and statistic. What is undefined is NaN, and `note` says why."""
-    _check(len(experiment.runs), resamples, permutations, confidence, seed)
-    design, runs = experiment.design, experiment.runs
-    if runs.empty:
+    design = experiment.design
+    runs = len(experiment.runs)
+    if not runs:
         return pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)
-    cells, varied = cells_of(experiment), runs.reindex(columns=design.varied)
-    groups = {
-        "within_decay": groups_of(runs.reindex(columns=["weight_decay"])),
-        "within_settings": groups_of(varied),
-    }
-    changes = changes_of(varied, np.random.default_rng([seed, 2]))
-    settings = _Settings(groups, confounds.settings_basis(varied), changes)
+    cells = cells_of(experiment)
+    controls = _controls(experiment, cells, seed)
 
     table = []
     for split, loss in experiment.gaps[["split", "loss"]].drop_duplicates().to_numpy():
-        gap, chance = gap_of(experiment, split, loss), _Chance(confidence, seed)
-        named = (split, loss) == (design.split, design.loss)
-        if named and np.isfinite(gap.values).all():
-            drawn = None
-            if len(runs) >= FEWEST_RESAMPLED:
-                rng = np.random.default_rng([seed, 0])
-                drawn = bootstrap.resample(gap.values, gap.losses, resamples, rng)
-            chance = _Chance(confidence, seed, drawn, permutations)
-        rows = noise(gap, chance.resamples, confidence) + _measures(cells, gap, settings, chance)
+        gap = gap_of(experiment, split, loss)
+        if (split, loss) == (design.split, design.loss):
+            chance = Chance.draw(
+                gap,
+                resamples=resamples,
+                permutations=permutations,
+                confidence=confidence,
+                seed=seed,
+            )
+        else:
+            chance = Chance(runs, confidence, seed)
+        rows = noise(gap, chance) + _measures(cells, gap, controls, chance)
         if design.correlate == "scaling":
-            shuffled = chance.shuffles(np.zeros(len(runs), dtype=np.intp))
-            rows += scaling(experiment, gap.values, chance.resamples, shuffled, confidence)
-        for row in rows:
-            if named and len(runs) < FEWEST_RESAMPLED and "low" in row and np.isnan(row["low"]):
-                row["note"] = row.get("note") or NO_INTERVAL
-            table.append({"detail": "", "note": "", "split": split, "loss": loss} | row)
-    return pd.DataFrame(table, columns=list(COLUMNS)).assign(runs=len(runs)).astype(COLUMNS)
+            rows += scaling(experiment, gap.values, chance)
+        shared = {"split": split, "loss": loss, "runs": runs}
+        table += [row._asdict() | shared | {"statistic": row.statistic.value} for row in rows]
+    return pd.DataFrame(table, columns=list(COLUMNS)).astype(COLUMNS)
 
 
-def _measures(cells: Cells, gap: Gap, settings: _Settings, chance: _Chance) -> list[Row]:
+def _controls(experiment: Experiment, cells: MeasureColumns, seed: int) -> _Controls:
+    varied = experiment.runs[experiment.design.varied]
+    return _Controls(
+        groups={
+            Statistic.WITHIN_DECAY: groups_of(experiment.runs[["weight_decay"]]),
+            Statistic.WITHIN_SETTINGS: groups_of(varied),
+        },
+        basis=confounds.settings_basis(varied),
+        changes=changes_of(varied, stream(seed, CHANGED_PAIRS)),
+        caveat=_caveat(cells, experiment.design.baselines),
+    )
+
+
+def _caveat(cells: MeasureColumns, baselines: list[str]) -> str:
+    """A constant baseline is no rival, but one that could not be measured might have been."""
+    complete = np.isfinite(cells.values).all(axis=0)
+    unknown = set(baselines) - set(cells.measure[complete])
+    if not unknown:
+        return ""
+    # The note must not depend on the order in which the design lists them.
+    names = [name for name in DEFAULT_BASELINES if name in unknown]
+    names += sorted(unknown - set(names))
+    return f"not compared with {', '.join(names)}, which not every run has"
+
+
+def _measures(
+    cells: MeasureColumns, gap: Gap, controls: _Controls, chance: Chance
+) -> list[StatisticRow]:
     no_gap = why_undefined(gap.values, "the gap")
     notes = np.array([no_gap or why_undefined(x, "the measure") for x in cells.values.T], dtype=str)
-    defined, rows = notes == "", []
-    for name in COEFFICIENTS:
-        rows += cells[~defined].rows(name, note=notes[~defined])
-        for measure, own in cells.by_measure().items():
-            if not defined[own].any():
-                rows.append(
-                    {"measure": measure, "statistic": f"best_{name}", "note": notes[own[0]]}
-                )
-    if not defined.any():
+    rows = _undefined(cells, notes)
+    cells = cells[notes == ""]
+    if not len(cells):
         return rows
-    # A constant baseline is no rival, but one that could not be measured might have been.
-    measured = cells.measure[np.isfinite(cells.values).all(axis=0)]
-    unknown = ", ".join(name for name in BASELINES if name not in measured)
-    caveat = f"not compared with {unknown}, which not every run has" if unknown else ""
-    cells = cells[defined]
 
-    estimates, within_draws = _estimates(cells, gap.values, settings.groups, chance)
-    for name, estimate in estimates.items():
-        low, high = estimate.interval()
-        rows += cells.rows(name, estimate.value, low=low, high=high)
-        rows += ranking(cells, estimate, caveat)
-        for own in cells.by_measure().values():
-            if not np.isnan(cells.p[own[0]]):
-                rows += minus_best(name, cells[own], estimate[own])
-                rows += trend(cells[own], estimate[own]) if name == "pearson" else []
-
-    for name, groups in settings.groups.items():
-        rows += _within(name, cells, gap.values, groups, within_draws.get(name), chance)
-    r, why = confounds.partial(cells, gap.values, settings.basis)
-    falling = np.isin(cells.measure, BASELINES) & (estimates["kendall"].value < 0)
-    return [
-        *rows,
-        *cells.rows("partial_spearman", r, note=why),
-        *granulated(cells, gap, settings.changes),
-        *sign_errors(cells, gap, settings.changes, np.where(falling, -1.0, 1.0)),
-    ]
+    values = _coefficients(cells.values, gap.values)
+    draws = _replicates(cells.values, controls.groups, chance)
+    for coefficient, value in values.items():
+        estimate = chance.estimate(coefficient, value, draws.get(coefficient))
+        rows += _correlations(cells, estimate, controls.caveat)
+    for statistic, groups in controls.groups.items():
+        rows += _within(statistic, cells, gap.values, groups, draws.get(statistic), chance)
+    r, reasons = confounds.partial(cells, gap.values, controls.basis)
+    rows += cells.rows(Statistic.PARTIAL_SPEARMAN, r, note=reasons)
+    rows += granulated(cells, gap, controls.changes)
+    falling = cells.baseline & (values[Statistic.KENDALL] < 0)
+    direction = np.where(falling, -1.0, 1.0)
+    return rows + sign_errors(cells, gap, controls.changes, direction)
 
 
-def _estimates(
-    cells: Cells, gap: Array, groups: dict[str, Indices], chance: _Chance
-) -> tuple[dict[str, Estimate], dict[str, Array]]:
-    """The three coefficients, and the replicates of the rank correlation within each grouping."""
-    x, y = cells.values, gap[:, None]
-    ranks_x, ranks_y = stats.rankdata(x, axis=0), stats.rankdata(y, axis=0)
-    values = {
-        "pearson": stats.pearsonr(standardised(x), standardised(y)).statistic,
-        "spearman": stats.pearsonr(ranks_x, ranks_y).statistic,
-        "kendall": np.array([stats.kendalltau(c, gap, method="asymptotic")[0] for c in x.T]),
-    }
-    draws, within = {}, {}
-    if (drawn := chance.resamples) is not None:
-        draws["pearson"] = bootstrap.pearson(x, drawn.gaps, drawn.counts)
-        draws["spearman"], *inside = bootstrap.spearman(x, drawn, list(groups.values()))
-        within = dict(zip(groups, inside, strict=True))
-        draws["kendall"] = bootstrap.kendall(x, drawn, np.random.default_rng([chance.seed, 3]))
-    return {
-        name: Estimate(name, value, draws.get(name), len(gap), chance.confidence)
-        for name, value in values.items()
-    }, within
-
-
-def _within(
-    name: str, cells: Cells, gap: Array, groups: Indices, draws: Array | None, chance: _Chance
-) -> list[Row]:
-    r, notes = confounds.within(cells, gap, groups)
-    runs = len(gap) - int(groups.max())  # each group after the first uses one up
-    if draws is None:
-        rows = cells.rows(name, r, note=notes)
-    elif runs < FEWEST_RESAMPLED:
-        rows = cells.rows(name, r, note=[note or NO_INTERVAL for note in notes])
-    else:
-        low, high = Estimate("spearman", r, draws, runs, chance.confidence).interval()
-        rows = cells.rows(name, r, low=low, high=high, note=notes)
-    if (shuffled := chance.shuffles(groups)) is not None:
-        p = confounds.within_p(cells, gap, groups, shuffled)
-        rows += cells.rows(f"{name}_p", np.where(np.isnan(r), np.nan, p), note=notes)
+def _undefined(cells: MeasureColumns, notes: np.ndarray) -> list[StatisticRow]:
+    """Empty rows for the cells that have a note, and for the measures with no other cell."""
+    undefined = notes != ""
+    rows = []
+    for coefficient in COEFFICIENTS:
+        rows += cells[undefined].rows(coefficient, note=notes[undefined])
+        best = Statistic(f"best_{coefficient}")
+        for measure, own in cells.by_measure().items():
+            if undefined[own].all():
+                rows.append(StatisticRow(measure, best, note=str(notes[own[0]])))
     return rows
 
 
-def _check(runs: int, resamples: int, permutations: int, confidence: float, seed: int) -> None:
-    for key, value in (("resamples", resamples), ("permutations", permutations)):
-        if value < FEWEST_DRAWS:
-            raise InputError(f"{key} is {value}. Use {FEWEST_DRAWS} or more; 2000 is usual.")
-        if value * runs > MOST_DRAWN_RUNS:
-            raise InputError(
-                f"{key} is {value:,}, too many to hold in memory for {runs:,} runs. "
-                f"Use at most {MOST_DRAWN_RUNS // runs:,}."
-            )
-    if not 0 < confidence < 1:
-        raise InputError(f"confidence is {confidence}. Use a share between 0 and 1, such as 0.95.")
-    if seed < 0:
-        raise InputError(f"seed is {seed}. Use 0 or more.")
+def _coefficients(x: Array, gap: Array) -> dict[Statistic, Array]:
+    """Each coefficient (cell,) of x (run, cell) with the gap (run,)."""
+    y = gap[:, None]
+    ranks_x = stats.rankdata(x, axis=0)
+    ranks_y = stats.rankdata(y, axis=0)
+    taus = [stats.kendalltau(column, gap, method="asymptotic").statistic for column in x.T]
+    return {
+        Statistic.PEARSON: stats.pearsonr(standardised(x), standardised(y)).statistic,
+        Statistic.SPEARMAN: stats.pearsonr(ranks_x, ranks_y).statistic,
+        Statistic.KENDALL: np.array(taus),
+    }
+
+
+def _replicates(
+    x: Array, groups: dict[Statistic, Indices], chance: Chance
+) -> dict[Statistic, Array]:
+    """Each coefficient, and the rank correlation within each grouping, as (cell, resample)."""
+    resamples = chance.resamples
+    if resamples is None:
+        return {}
+    overall, *within = bootstrap.spearman(x, resamples, list(groups.values()))
+    return {
+        Statistic.PEARSON: bootstrap.pearson(x, resamples.gaps, resamples.counts),
+        Statistic.SPEARMAN: overall,
+        Statistic.KENDALL: bootstrap.kendall(x, resamples, stream(chance.seed, KENDALL_PAIRS)),
+        **dict(zip(groups, within, strict=True)),
+    }
+
+
+def _correlations(
+    cells: MeasureColumns, estimate: CorrelationEstimate, caveat: str
+) -> list[StatisticRow]:
+    """One coefficient: in each cell, between the measures, and across each measure's grid."""
+    coefficient = Statistic(estimate.coefficient)
+    low, high = estimate.interval()
+    rows = cells.rows(coefficient, estimate.value, low=low, high=high, note=estimate.note)
+    rows += ranking(cells, estimate, caveat)
+    for own in cells.by_measure().values():
+        if np.isnan(cells.p[own[0]]):
+            continue
+        rows += minus_best(Statistic(f"{coefficient}_minus_best"), cells[own], estimate[own])
+        if coefficient == Statistic.PEARSON:
+            rows.append(trend(cells[own], estimate[own]))
+    return rows
+
+
+def _within(
+    statistic: Statistic,
+    cells: MeasureColumns,
+    gap: Array,
+    groups: Indices,
+    draws: Array | None,
+    chance: Chance,
+) -> list[StatisticRow]:
+    """The rank correlation within groups, and its p-value."""
+    r, notes = confounds.within(cells, gap, groups)
+    runs = len(gap) - int(groups.max())  # each group after the first uses one up
+    if draws is None:
+        rows = cells.rows(statistic, r, note=notes)
+    elif runs < FEWEST_RESAMPLED:
+        rows = cells.rows(statistic, r, note=[note or NO_INTERVAL for note in notes])
+    else:
+        low, high = CorrelationEstimate("spearman", r, draws, runs, chance.confidence).interval()
+        rows = cells.rows(statistic, r, low=low, high=high, note=notes)
+    shuffles = chance.shuffles(groups)
+    if shuffles is not None:
+        p = confounds.within_p(cells, gap, groups, shuffles)
+        p[np.isnan(r)] = np.nan
+        rows += cells.rows(Statistic(f"{statistic}_p"), p, note=notes)
+    return rows

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from fnoflow.stats import bootstrap, groups
-from fnoflow.stats.intervals import Estimate
+from fnoflow.stats.intervals import CorrelationEstimate
 
 
 @pytest.fixture
@@ -77,11 +77,11 @@ def test_past_the_limit_every_run_is_in_equally_many_distinct_pairs_of_its_group
 
 def test_simultaneous_intervals_are_sidaks_and_tukeys_for_independent_cells():
     draws = np.random.default_rng(0).normal(scale=0.01, size=(6, 40_000))
-    estimate = Estimate("pearson", np.zeros(6), draws, runs=10**6, confidence=0.95)
+    estimate = CorrelationEstimate("pearson", np.zeros(6), draws, runs=10**6, confidence=0.95)
     assert estimate.interval()[1] == pytest.approx(0.0196, rel=0.02)
     sidak = stats.norm.ppf((1 + 0.95 ** (1 / 6)) / 2)
     assert estimate.best() == pytest.approx((-0.01 * sidak, 0.01 * sidak), rel=0.02)
-    zero = Estimate("pearson", np.zeros(6), 0 * draws, runs=10**6, confidence=0.95)
+    zero = CorrelationEstimate("pearson", np.zeros(6), 0 * draws, runs=10**6, confidence=0.95)
     assert estimate.minus(zero)[2] == pytest.approx(0.01 * sidak, rel=0.02)
     tukey = stats.studentized_range.ppf(0.95, 6, np.inf)
     assert estimate.differences(estimate)[1][0, 1:] == pytest.approx(0.01 * tukey, rel=0.02)

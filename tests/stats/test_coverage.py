@@ -12,7 +12,7 @@ from scipy import stats
 import made_up
 from fnoflow.stats import bootstrap
 from fnoflow.stats.correlation import correlations
-from fnoflow.stats.intervals import Estimate
+from fnoflow.stats.intervals import CorrelationEstimate
 from fnoflow.stats.summary import statistics
 
 DIAGONAL = (1.0, 1.2, 2.0)
@@ -119,7 +119,9 @@ def test_an_interval_near_one_is_neither_too_narrow_nor_too_wide():
         x, y = rng.multivariate_normal([0, 0], [[1, 0.95], [0.95, 1]], 42).T
         drawn = bootstrap.resample(y, None, 200, rng)
         draws = bootstrap.pearson(x[:, None], drawn.gaps, drawn.counts)
-        low, high = Estimate("pearson", np.corrcoef(x, y)[0, 1:], draws, 42, 0.95).interval()
+        low, high = CorrelationEstimate(
+            "pearson", np.corrcoef(x, y)[0, 1:], draws, 42, 0.95
+        ).interval()
         hits.append(low <= 0.95 <= high)
     assert 0.93 <= np.mean(hits) <= 0.98
 

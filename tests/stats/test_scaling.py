@@ -73,8 +73,8 @@ def test_negative_gaps_take_part_in_the_fit():
     fit = optimize.minimize(
         lambda c: np.sum(np.exp(c[0]) * k ** c[1] - y * (c[0] + c[1] * np.log(k))), [0, 0]
     )
-    assert fit_exponent(k, y, np.ones(30), None, 0.95)["value"] == pytest.approx(fit.x[1], abs=1e-4)
-    assert "not positive" in fit_exponent(k, -y, np.ones(30), None, 0.95)["note"]
+    assert fit_exponent(k, y, np.ones(30), None, 0.95).value == pytest.approx(fit.x[1], abs=1e-4)
+    assert "not positive" in fit_exponent(k, -y, np.ones(30), None, 0.95).note
 
 
 def test_a_gap_within_its_noise_leaves_the_exponent_unbounded():

@@ -7,10 +7,9 @@ import pytest
 from scipy import stats
 
 import made_up
+from fnoflow.config.study import read_study
 from fnoflow.errors import InputError
 from fnoflow.formats.experiment import read_experiment, write_experiment
-from fnoflow.measures import catalogue
-from fnoflow.stats.cells import BASELINES
 from fnoflow.stats.summary import statistics
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -40,10 +39,6 @@ def capacity(study, p=2, q=2):
 def real():
     study = made_up.experiment(**GRID)
     return study, analyse(study)
-
-
-def test_the_baselines_are_the_catalogues():
-    assert set(BASELINES) == {n for n in catalogue.names() if catalogue.describe(n).baseline}
 
 
 def test_point_values_are_scipys_for_every_gap(real):
@@ -220,8 +215,8 @@ def test_huge_constant_and_missing_values_spoil_only_their_own_rows(real):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"resamples": 0}, {"confidence": 95}, {"seed": -1}, {"permutations": 10**6}]
+    ("key", "value"), [("resamples", 0), ("confidence", 95), ("seed", -1), ("permutations", 10**6)]
 )
-def test_a_bad_option_is_named(real, bad):
-    with pytest.raises(InputError, match="{} is {:,}".format(*next(iter(bad.items())))):
-        statistics(real[0], **bad)
+def test_the_config_names_a_bad_option_before_the_statistics_get_it(key, value):
+    with pytest.raises(InputError, match=f"analysis.{key} is {value}"):
+        read_study({"analysis": {key: value}, "experiments": {"a": {"seeds": 3}}})
