@@ -6,6 +6,7 @@ A claim rests on an interval or a p-value, never on a bare coefficient. A claim 
 
 from dataclasses import dataclass
 
+from fnoflow.formats.experiment import Statistic
 from fnoflow.report import capacity_verdict, scaling_verdict
 from fnoflow.report.section import Section
 from fnoflow.report.tables import cell_name, comparison
@@ -33,9 +34,9 @@ def finding(section: Section, confidence: float) -> Finding:
 
 def _scope(section: Section) -> str:
     runs = count(len(section.experiment.runs), "run")
-    return (
-        f"{runs}, varying {listing(map(measure_name, section.varied))}" if section.varied else runs
-    )
+    if not section.varied:
+        return runs
+    return f"{runs}, varying {listing(map(measure_name, section.varied))}"
 
 
 def _table(section: Section) -> str:
@@ -51,14 +52,14 @@ def _table(section: Section) -> str:
         return f"Pearson's r between {pair} is {values} at {where}."
     text = f"Pearson's r between {pair} is {values} over {len(cells)} cells, highest at {where}."
     measure, statistic = section.entry
-    others = section.estimates(measure, f"{statistic}_minus_best")
-    others = [row for row in others if row.has_interval and row.cell != section.best_cell]
-    if others:
-        beaten = sum(row.high < 0 for row in others)
-        if not beaten:
-            return f"{text} No other cell is clearly worse."
-        text += f" That cell is clearly better than {share(beaten, len(others), 'other cell')}."
-    return text
+    differences = section.rows(measure, Statistic(f"{statistic}_minus_best"))
+    others = [row for row in differences if row.has_interval and row.cell != section.best_cell]
+    if not others:
+        return text
+    beaten = sum(row.high < 0 for row in others)
+    if not beaten:
+        return f"{text} No other cell is clearly worse."
+    return f"{text} That cell is clearly better than {share(beaten, len(others), 'other cell')}."
 
 
 def _paper(section: Section) -> str:
@@ -75,11 +76,14 @@ def _paper(section: Section) -> str:
         f"{fixed(both['difference'].abs().mean())}"
     )
     opposite = int((both["ours"] * both["published"] < 0).sum())
-    return text + (f", and the sign differs in {count(opposite, 'cell')}." if opposite else ".")
+    if opposite:
+        text += f", and the sign differs in {count(opposite, 'cell')}"
+    return text + "."
 
 
 def _cautions(section: Section) -> list[str]:
-    runs, diverged = section.experiment.runs, len(section.experiment.diverged)
+    runs = section.experiment.runs
+    diverged = len(section.experiment.diverged)
     cautions = []
     if diverged:
         total = len(runs) + diverged
@@ -89,17 +93,18 @@ def _cautions(section: Section) -> list[str]:
         empty = share(cells - len(section.defined), cells, "cell")
         cautions.append(f"r is undefined in {empty} ({'; '.join(section.undefined)}).")
 
-    noisy = section.estimate("gap", "share_within_noise").value
-    mean, error = (section.estimate("gap", name) for name in ("mean_gap", "standard_error"))
+    noisy = section.row("gap", Statistic.SHARE_WITHIN_NOISE).value
+    mean = section.row("gap", Statistic.MEAN_GAP)
+    error = section.row("gap", Statistic.STANDARD_ERROR)
     if noisy > 0.5:
         cautions.append(
             f"The gap is within its own noise in {percent(noisy)} of the runs: it averages "
             f"{number(mean.value)}, with a standard error of {number(error.value)}."
         )
-    between = section.estimate("gap", "noise_share").value
+    between = section.row("gap", Statistic.NOISE_SHARE).value
     if between > 0.5:
         cautions.append(
-            f"About {percent(round(min(between, 1), 2))} of the gap's variance between runs is "
+            f"About {percent(round(between, 2))} of the gap's variance between runs is "
             "sampling noise, which no measure can predict."
         )
     if mean.value < 0:
@@ -110,12 +115,14 @@ def _cautions(section: Section) -> list[str]:
     if mean.defined and not error.defined:
         cautions.append("The gaps have no standard error, so they may be within their own noise.")
 
-    if "test_relative_error" in runs and (failed := int((runs["test_relative_error"] >= 1).sum())):
+    failed = int((runs["test_relative_error"] >= 1).sum()) if "test_relative_error" in runs else 0
+    if failed:
         cautions.append(
             f"The relative test error is 1 or more, no better than predicting zero, in "
             f"{share(failed, len(runs), 'run')}."
         )
-    if "left_out" in runs and (partial := int((runs["left_out"] > 0).sum())):
+    partial = int((runs["left_out"] > 0).sum()) if "left_out" in runs else 0
+    if partial:
         cautions.append(
             f"The measures leave out tensors that the theory does not cover in "
             f"{share(partial, len(runs), 'checkpoint')}. fnoflow inspect lists them."

@@ -19,35 +19,45 @@ def bound_listing(experiment: Experiment, described: dict[str, dict[str, Any]]) 
     gaps = experiment.gaps
     # The bounds are on the squared loss, whichever loss the tables use.
     gaps = gaps[(gaps["split"] == experiment.design.split) & (gaps["loss"] == "squared")]
+    header = ["bound", "on the", "value", "measured", "value / measured", "trivial bound", ""]
     rows = []
     for name, bound in _tightest(experiment).groupby("bound", sort=False):
-        quantity, value = described[name]["bounds"], bound["log10_value"].median()
-        row = [described[name]["title"], quantity, power_of_ten(value)]
+        quantity = described[name]["bounds"]
+        log10_value = bound["log10_value"].median()
+        row = [described[name]["title"], quantity, power_of_ten(log10_value)]
         if quantity in _MEASURED:
             measured = gaps.loc[gaps["run"].isin(bound["run"]), _MEASURED[quantity]].median()
+            log10_ratio = log10_value - math.log10(measured) if measured > 0 else math.nan
             vacuous = int(bound["vacuous"].sum())
             row += [
                 number(measured),
-                power_of_ten(value - math.log10(measured) if measured > 0 else math.nan),
+                power_of_ten(log10_ratio),
                 power_of_ten(bound["log10_trivial"].median()),
                 f"vacuous in {share(vacuous, len(bound), 'run')}" if vacuous else "not vacuous",
             ]
-        rows.append(row + [""] * (7 - len(row)))
-    header = ["bound", "on the", "value", "measured", "value / measured", "trivial bound", ""]
+        rows.append(row + [""] * (len(header) - len(row)))
     return Listing(header, rows, labels=2)
 
 
 def certificate_listing(experiment: Experiment) -> Listing:
+    """Each certificate for its best, its median and its worst run."""
     rows = []
-    for name, certificates in experiment.certificates.groupby("certificate", sort=False):
+    for _, certificates in experiment.certificates.groupby("certificate", sort=False):
         ordered = certificates.sort_values("value", kind="stable")
         for which, index in {"best": 0, "median": len(ordered) // 2, "worst": -1}.items():
             row = ordered.iloc[index]
             value = _rounded_up(row["value"]) if math.isfinite(row["value"]) else "too few samples"
-            counts = [f"{int(row[column]):,}" for column in ("samples", "models")]
-            labels = [_subject(name, row), f"{which}: {row['run']}"]
-            measured, confidence = number(row["measured"]), percent(row["confidence"])
-            rows.append([*labels, value, measured, confidence, *counts])
+            rows.append(
+                [
+                    _subject(row),
+                    f"{which}: {row['run']}",
+                    value,
+                    number(row["measured"]),
+                    percent(row["confidence"]),
+                    f"{int(row['samples']):,}",
+                    f"{int(row['models']):,}",
+                ]
+            )
     header = ["bound on", "run", "certified", "measured", "confidence", "samples", "models"]
     return Listing(header, rows, labels=2)
 
@@ -77,18 +87,19 @@ def certificate_finding(experiment: Experiment) -> str:
     first = finite[finite["certificate"] == finite["certificate"].iloc[0]]
     best = first.loc[first["value"].idxmin()]
     claims = [
-        f"{_subject(row['certificate'], row)} is at most {_rounded_up(row['value'])}"
+        f"{_subject(row)} is at most {_rounded_up(row['value'])}"
         for _, row in finite[finite["run"] == best["run"]].iterrows()
     ]
+    each = "each " if len(claims) > 1 else ""
     return (
         f"For the run that is best on average ({best['run']}), {int(best['samples']):,} unseen "
-        f"samples certify that {listing(claims)}, {'each ' * (len(claims) > 1)}with "
+        f"samples certify that {listing(claims)}, {each}with "
         f"{percent(best['confidence'])} confidence."
     )
 
 
-def _subject(certificate: str, row: pd.Series) -> str:
-    if certificate == "tolerance":
+def _subject(row: pd.Series) -> str:
+    if row["certificate"] == "tolerance":
         return f"the relative error of {percent(row['level'])} of new inputs"
     return f"the mean relative error (capped at {row['level']:g})"
 
@@ -96,11 +107,12 @@ def _subject(certificate: str, row: pd.Series) -> str:
 def _rounded_up(value: float) -> str:
     """Three digits that are still an upper bound."""
     step = 10.0 ** (math.floor(math.log10(value)) - 2) if value > 0 else 1
-    return number(math.ceil(round(value / step, 9)) * step)
+    steps = round(value / step, 9)  # or the division's own rounding could add a step
+    return number(math.ceil(steps) * step)
 
 
 def _tightest(experiment: Experiment) -> pd.DataFrame:
-    """run, bound, log10_value, log10_trivial, vacuous."""
+    """Each run's smallest value of each bound: run, bound, log10_value, log10_trivial, vacuous."""
     columns = ["log10_value", "log10_trivial"]
     groups = experiment.bounds.groupby(["run", "bound"], sort=False, as_index=False)
     least = groups[columns].min()

@@ -1,5 +1,7 @@
 """A correlation table as a heat map, beside the published one and their difference."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
@@ -10,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fnoflow.report.style import new_figure, styled
 from fnoflow.report.tables import blocks, exponent
+from fnoflow.report.wording import fixed
 
 _MOST_LABELLED = 12  # rows or columns; past this, a cell is too small for its number
 
@@ -27,9 +30,11 @@ def heatmap(
         if heading == "Difference":
             # The floor keeps differences within noise from filling the colour scale.
             limit = max(0.2, table.abs().fillna(0).max(axis=None))
-            image, label = _draw(axes, table, "PuOr", limit), "this study \N{MINUS SIGN} published"
+            image = _draw(axes, table, "PuOr", limit)
+            label = "this study \N{MINUS SIGN} published"
         else:
-            image, label = _draw(axes, table, "RdBu", 1), "Pearson's $r$"
+            image = _draw(axes, table, "RdBu", 1)
+            label = "Pearson's $r$"
         figure.colorbar(
             image, ax=axes, location="bottom", label=label, shrink=0.8, ticks=MaxNLocator(4)
         )
@@ -44,14 +49,15 @@ def _draw(axes: Axes, table: pd.DataFrame, colours: str, limit: float) -> Scalar
         table, cmap=palette, vmin=-limit, vmax=limit, edgecolors="white", lw=0.5
     )
     for axis, values in ((axes.xaxis, table.columns), (axes.yaxis, table.index)):
-        labelled = np.arange(0, len(values), -(-len(values) // _MOST_LABELLED))
+        stride = math.ceil(len(values) / _MOST_LABELLED)
+        labelled = np.arange(0, len(values), stride)
         axis.set_ticks(labelled + 0.5, [exponent(round(values[i], 3)) for i in labelled])
     axes.set(xlabel="$p$", ylabel="$q$", frame_on=False)
     axes.invert_yaxis()
     axes.tick_params(length=0)
     if max(table.shape) <= _MOST_LABELLED:
         for (row, column), value in np.ndenumerate(table.to_numpy()):
-            text = "n/a" if np.isnan(value) else f"{value:z.2f}".replace("-", "\N{MINUS SIGN}")
+            text = fixed(value)
             colour = "white" if abs(value) > 0.62 * limit else "black"
             place = {"ha": "center", "va": "center"}
             axes.text(column + 0.5, row + 0.5, text, place, c=colour, size=7, in_layout=False)

@@ -42,7 +42,9 @@ class Levels:
     @property
     def abreast(self) -> int:
         """How many labels, each with its dot, fit on a line of the legend."""
-        return max(1, min(len(self.labels), _LINE // (max(map(len, self.labels)) + 5)))
+        longest = max(map(len, self.labels))
+        fitting = _LINE // (longest + 5)
+        return max(1, min(len(self.labels), fitting))
 
     @property
     def height(self) -> float:
@@ -92,7 +94,9 @@ class Key:
 
     def _scale(self, axes: Axes, levels: Levels) -> None:
         last = len(levels.labels) - 1
-        inset = axes.inset_axes((0.15, 1 - 0.24 / self.height, 0.7, 0.08 / self.height))
+        bottom = 1 - 0.24 / self.height
+        thickness = 0.08 / self.height
+        inset = axes.inset_axes((0.15, bottom, 0.7, thickness))
         scale = ScalarMappable(Normalize(0, last), "viridis")
         bar = axes.figure.colorbar(scale, cax=inset, orientation="horizontal")
         ticks = np.linspace(0, last, 4).round().astype(int)
@@ -115,7 +119,8 @@ def _shortened(text: str, most: int) -> str:
 
 def _natural(label: str) -> tuple[list[float], str]:
     """Sort 8 before 12, and 4x4 before 12x12."""
-    return [float(n) for n in re.findall(r"(?:^-)?\d+\.?\d*(?:e[-+]?\d+)?", label)], label
+    numbers = re.findall(r"(?:^-)?\d+\.?\d*(?:e[-+]?\d+)?", label)
+    return [float(number) for number in numbers], label
 
 
 def _palette(count: int) -> np.ndarray:

@@ -7,14 +7,15 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from fnoflow.report.section import Cell, Estimate, Section
+from fnoflow.formats.experiment import Cell, Statistic, StatisticRow
+from fnoflow.report.section import Section
 from fnoflow.report.tables import blocks, exponent, grid
-from fnoflow.report.wording import MISSING, fixed, number, p_value, percent
+from fnoflow.report.wording import MISSING, fixed, number, p_value, percent, with_interval
 
 _CONTROLS = {
-    "table_constant_gap": "Control: a constant gap",
-    "table_shuffled_gap": "Control: shuffled gaps (mean)",
-    "table_initial_norms": "Control: untrained norms",
+    Statistic.TABLE_CONSTANT_GAP: "Control: a constant gap",
+    Statistic.TABLE_SHUFFLED_GAP: "Control: shuffled gaps (mean)",
+    Statistic.TABLE_INITIAL_NORMS: "Control: untrained norms",
 }
 
 
@@ -38,10 +39,13 @@ class Heat:
 
 @dataclass(frozen=True)
 class Rank:
+    """A measure's line in the ranking."""
+
     measure: str
     cell: str
-    best: Estimate
-    columns: list[str]
+    best: StatisticRow  # Pearson's r in that cell
+    pearson: str  # the same as text
+    columns: list[str]  # those that RANKING names
 
 
 RANKING = [
@@ -58,86 +62,94 @@ RANKING = [
 
 def heats(section: Section) -> list[Heat]:
     """The table, and where there is one the paper's and the difference."""
-    return [_heat(*block) for block in blocks(section.correlations, section.published).items()]
+    shown = blocks(section.correlations, section.published)
+    return [_heat(title, table) for title, table in shown.items()]
 
 
 def controls(section: Section) -> list[Heat]:
-    found = {title: section.estimates("scaling", name) for name, title in _CONTROLS.items()}
-    return [
-        _heat(title, grid(pd.DataFrame(rows), "value")) for title, rows in found.items() if rows
-    ]
+    """The controls of a scaling table. Other tables have none."""
+    found = []
+    for statistic, title in _CONTROLS.items():
+        rows = section.rows("scaling", statistic)
+        if rows:
+            found.append(_heat(title, grid(pd.DataFrame(rows), "value")))
+    return found
 
 
 def cells(section: Section) -> Listing:
     """Every cell of the table with its intervals."""
     columns = {
-        "Pearson": "pearson",
-        "minus the best cell": "pearson_minus_best",
-        "Spearman": "spearman",
-        "Kendall": "kendall",
-        "within decay": "within_decay",
+        "Pearson": Statistic.PEARSON,
+        "minus the best cell": Statistic.PEARSON_MINUS_BEST,
+        "Spearman": Statistic.SPEARMAN,
+        "Kendall": Statistic.KENDALL,
+        "within decay": Statistic.WITHIN_DECAY,
     }
     if section.design.correlate == "scaling":
         columns = {
-            "Pearson": "table",
-            "minus the best cell": "table_minus_best",
-            "shuffled gaps": "table_shuffled_gap",
-            "minus untrained norms": "table_minus_initial_norms",
-            "fitted exponent": "exponent",
-            "D/p*": "predicted_exponent",
+            "Pearson": Statistic.TABLE,
+            "minus the best cell": Statistic.TABLE_MINUS_BEST,
+            "shuffled gaps": Statistic.TABLE_SHUFFLED_GAP,
+            "minus untrained norms": Statistic.TABLE_MINUS_INITIAL_NORMS,
+            "fitted exponent": Statistic.EXPONENT,
+            "D/p*": Statistic.PREDICTED_EXPONENT,
         }
-    rows = [
-        [_cell(cell), *(str(section.estimate(section.entry[0], s, cell)) for s in columns.values())]
-        for cell in zip(section.correlations["p"], section.correlations["q"], strict=True)
-    ]
+    measure, _ = section.entry
+    rows = []
+    for cell in zip(section.correlations["p"], section.correlations["q"], strict=True):
+        found = [section.row(measure, statistic, cell) for statistic in columns.values()]
+        rows.append([_cell(cell), *map(with_interval, found)])
     return Listing(["p, q", *columns], rows)
 
 
 def ranking(section: Section) -> list[Rank]:
     """The measures by Pearson's r at their best cell. Those that have none come last."""
-    ranks = []
-    for measure in section.experiment.measures["measure"].unique():
-        best = section.estimate(measure, "best_pearson")
-        spearman, kendall, partial, granulated, mean, worst = (
-            section.estimate(measure, statistic, best.cell).value
-            for statistic in (
-                "spearman",
-                "kendall",
-                "partial_spearman",
-                "granulated_kendall_mean",
-                "sign_error_mean",
-                "sign_error_worst",
-            )
-        )
-        within, p = section.test(measure, "within_decay")
-        lead = section.estimate(measure, "best_pearson_minus_capacity")
-        columns = [
-            "" if measure == "capacity" else str(lead),
-            *map(fixed, (spearman, kendall, within.value)),
-            p_value(p),
-            *map(fixed, (partial, granulated)),
-            MISSING if math.isnan(mean) else f"{fixed(mean)}, {fixed(worst)}",
-        ]
-        ranks.append(Rank(measure, _cell(best.cell), best, columns))
+    ranks = [_rank(section, name) for name in section.experiment.measures["measure"].unique()]
     return sorted(ranks, key=lambda rank: -rank.best.value if rank.best.defined else math.inf)
 
 
 def gaps(section: Section) -> Listing:
     """The gap on each split and in each loss, and how the table's best cell fares against it."""
+    measure, statistic = section.entry
     rows = []
-    for (split, loss), of_runs in section.experiment.gaps.groupby(["split", "loss"], sort=False):
-        gap = (split, loss)
+    for gap, of_runs in section.experiment.gaps.groupby(["split", "loss"], sort=False):
+        split, loss = gap
         rows.append(
             [
                 f"{split}, {loss if section.evaluated else 'as listed'}",
-                *(number(of_runs[column].mean()) for column in ("train_loss", "split_loss", "gap")),
-                number(section.estimate("gap", "standard_error", gap=gap).value),
-                percent(section.estimate("gap", "share_within_noise", gap=gap).value),
-                fixed(section.estimate(*section.entry, section.best_cell, gap).value),
+                number(of_runs["train_loss"].mean()),
+                number(of_runs["split_loss"].mean()),
+                number(of_runs["gap"].mean()),
+                number(section.row("gap", Statistic.STANDARD_ERROR, gap=gap).value),
+                percent(section.row("gap", Statistic.SHARE_WITHIN_NOISE, gap=gap).value),
+                fixed(section.row(measure, statistic, section.best_cell, gap).value),
             ]
         )
     header = ["samples, loss", "training loss", "loss on these", "gap", "standard error"]
     return Listing([*header, "runs within noise", "r in the best cell"], rows)
+
+
+def _rank(section: Section, measure: str) -> Rank:
+    best = section.row(measure, Statistic.BEST_PEARSON)
+
+    def at_best(statistic: Statistic) -> float:
+        return section.row(measure, statistic, best.cell).value
+
+    lead = section.row(measure, Statistic.BEST_PEARSON_MINUS_CAPACITY)
+    within, p = section.test(measure, Statistic.WITHIN_DECAY)
+    mean_error = at_best(Statistic.SIGN_ERROR_MEAN)
+    worst_error = at_best(Statistic.SIGN_ERROR_WORST)
+    columns = [
+        "" if measure == "capacity" else with_interval(lead),
+        fixed(at_best(Statistic.SPEARMAN)),
+        fixed(at_best(Statistic.KENDALL)),
+        fixed(within.value),
+        p_value(p),
+        fixed(at_best(Statistic.PARTIAL_SPEARMAN)),
+        fixed(at_best(Statistic.GRANULATED_KENDALL_MEAN)),
+        MISSING if math.isnan(mean_error) else f"{fixed(mean_error)}, {fixed(worst_error)}",
+    ]
+    return Rank(measure, _cell(best.cell), best, with_interval(best), columns)
 
 
 def _cell(cell: Cell | None) -> str:
@@ -148,8 +160,14 @@ def _heat(title: str, table: pd.DataFrame) -> Heat:
     palette = colormaps["PuOr" if title == "Difference" else "RdBu"]
 
     def shade(value: float) -> str:
+        if math.isnan(value):
+            return "#eeeeee"
+        clipped = max(-1, min(value, 1))
         # Only the pale middle of the scale, so that black figures stay legible.
-        return "#eeeeee" if math.isnan(value) else to_hex(palette(0.5 + max(-1, min(value, 1)) / 4))
+        return to_hex(palette(0.5 + clipped / 4))
 
-    rows = [(exponent(q), [(fixed(v, 3), shade(v)) for v in row]) for q, row in table.iterrows()]
+    rows = []
+    for q, values in table.iterrows():
+        entries = [(fixed(value, 3), shade(value)) for value in values]
+        rows.append((exponent(q), entries))
     return Heat(title, [exponent(p) for p in table.columns], rows)

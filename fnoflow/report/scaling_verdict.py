@@ -7,23 +7,25 @@ training. And r cannot tell one rising power of k_max from another: only the fit
 import math
 from collections import Counter
 
+from fnoflow.formats.experiment import Statistic
 from fnoflow.report.section import Section
-from fnoflow.report.wording import count, fixed, listing, p_value, share
+from fnoflow.report.wording import count, fixed, listing, p_value, share, with_interval
 
 _CONTROLS = {
-    "table_constant_gap": "with a constant gap",
-    "table_shuffled_gap": "with shuffled gaps",
-    "table_initial_norms": "with the untrained norms as divisor",
-    "table_raw_gap": "with no divisor",
+    Statistic.TABLE_CONSTANT_GAP: "with a constant gap",
+    Statistic.TABLE_SHUFFLED_GAP: "with shuffled gaps",
+    Statistic.TABLE_INITIAL_NORMS: "with the untrained norms as divisor",
+    Statistic.TABLE_RAW_GAP: "with no divisor",
 }
 
 
 def verdict(section: Section, alpha: float) -> str:
-    cells = [row for row in section.estimates("scaling", "table") if row.has_interval]
+    cells = [row for row in section.rows("scaling", Statistic.TABLE) if row.has_interval]
     if not cells:
-        note = section.estimate("scaling", "table", section.best_cell).note
+        note = section.row("scaling", Statistic.TABLE, section.best_cell).note
         return f"No verdict: the correlation has no interval ({note or 'too few runs'})."
-    rising, falling = sum(row.low > 0 for row in cells), sum(row.high < 0 for row in cells)
+    rising = sum(row.low > 0 for row in cells)
+    falling = sum(row.high < 0 for row in cells)
     if not rising:
         text = "These runs do not establish that the gap over the norms rises with k_max^(D/p*)."
         if falling:
@@ -32,9 +34,10 @@ def verdict(section: Section, alpha: float) -> str:
 
     text = "The gap over the spectral norms rises with k_max^(D/p*) in "
     text += share(rising, len(cells), "cell")
-    text += f" and falls in {falling}" if falling else ""
-    shuffled = section.estimate("scaling", "table_shuffled_p", section.best_cell).value
-    trained = section.estimate("scaling", "table_minus_initial_norms", section.best_cell)
+    if falling:
+        text += f" and falls in {falling}"
+    shuffled = section.row("scaling", Statistic.TABLE_SHUFFLED_P, section.best_cell).value
+    trained = section.row("scaling", Statistic.TABLE_MINUS_INITIAL_NORMS, section.best_cell)
     if shuffled > alpha:
         text += ", but shuffled gaps can give as high an r, so this is no evidence about the gap."
     elif trained.low <= 0:
@@ -49,30 +52,36 @@ def verdict(section: Section, alpha: float) -> str:
 def evidence(section: Section) -> list[str]:
     cell = section.best_cell
     found = []
-    controls = {how: section.estimate("scaling", name, cell) for name, how in _CONTROLS.items()}
+    controls = {how: section.row("scaling", name, cell) for name, how in _CONTROLS.items()}
     values = [f"{fixed(row.value)} {how}" for how, row in controls.items() if row.defined]
     if values:
         text = f"In the best cell, r becomes {listing(values)}."
-        shuffled = section.estimate("scaling", "table_shuffled_p", cell)
+        shuffled = section.row("scaling", Statistic.TABLE_SHUFFLED_P, cell)
         if shuffled.defined:
             text += (
                 f" The p-value against shuffled gaps is {p_value(shuffled.value)}, corrected for "
                 "the choice of cell."
             )
         found.append(text)
-    fitted = section.estimate("scaling", "exponent", cell)
+    fitted = section.row("scaling", Statistic.EXPONENT, cell)
     if fitted.defined:
-        predicted = fixed(section.estimate("scaling", "predicted_exponent", cell).value)
-        text = f"The fitted exponent of k_max there is {fitted}, where D/p* is {predicted}."
-        raw = section.estimate("scaling", "gap_exponent")
-        found.append(text + (f" That of the gap itself is {raw}." if raw.defined else ""))
+        predicted = fixed(section.row("scaling", Statistic.PREDICTED_EXPONENT, cell).value)
+        text = (
+            f"The fitted exponent of k_max there is {with_interval(fitted)}, "
+            f"where D/p* is {predicted}."
+        )
+        raw = section.row("scaling", Statistic.GAP_EXPONENT)
+        if raw.defined:
+            text += f" That of the gap itself is {with_interval(raw)}."
+        found.append(text)
     return found
 
 
 def _exponents(section: Section) -> str:
+    """In how many cells the fitted exponent agrees with D/p*, the commonest outcome first."""
     outcomes: Counter[str] = Counter()
-    for fitted in section.estimates("scaling", "exponent"):
-        predicted = section.estimate("scaling", "predicted_exponent", fitted.cell)
+    for fitted in section.rows("scaling", Statistic.EXPONENT):
+        predicted = section.row("scaling", Statistic.PREDICTED_EXPONENT, fitted.cell)
         if not (fitted.has_interval and predicted.defined):
             continue
         if fitted.high < predicted.value:

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fnoflow.formats.experiment import Design
+from fnoflow.formats.experiment import Cell, Design
 from fnoflow.report.key import Key
 from fnoflow.report.style import GREY, new_figure, styled, wrap
 from fnoflow.report.tables import exponent
@@ -21,7 +21,7 @@ class Panel:
     design: Design
     runs: pd.DataFrame
     points: pd.DataFrame
-    cells: list[tuple[float, float]]
+    cells: list[Cell]
 
 
 @styled()
@@ -30,9 +30,12 @@ def scatter(columns: list[Panel], *, notice: str) -> Figure:
     most = max(len(panel.cells) for panel in columns)
     abreast = 2 if len(columns) == 1 and most > 1 else 1
     rows = max(1, math.ceil(most / abreast))
-    width, height = (4.6, 3.4) if len(columns) == most == 1 else (3.5, 2.0)
+    lone_plot = len(columns) == most == 1
+    width = 4.6 if lone_plot else 3.5
+    height = 3.4 if lone_plot else 2.0
     keys = [Key(panel.runs, panel.design.varied) for panel in columns]
-    heights = [0.2, *[height] * rows, max(key.height for key in keys) * 1.3]
+    legend_height = max(key.height for key in keys) * 1.3
+    heights = [0.2, *[height] * rows, legend_height]
     figure = new_figure(width * abreast * len(columns), sum(heights), notice=notice)
     slots = figure.add_gridspec(rows + 2, abreast * len(columns), height_ratios=heights)
     for column, (panel, key) in enumerate(zip(columns, keys, strict=True)):
@@ -41,9 +44,10 @@ def scatter(columns: list[Panel], *, notice: str) -> Figure:
         heading.set_axis_off()
         name = wrap(panel.design.name, width * abreast * 0.7)
         heading.text(0.5, 0, name, ha="center", weight="bold", parse_math=False)
-        for index, cell in enumerate(panel.cells):
-            axes = figure.add_subplot(slots[1 + index // abreast, column + index % abreast])
-            _plot(axes, panel, key, *cell)
+        for index, (p, q) in enumerate(panel.cells):
+            down, across = divmod(index, abreast)
+            axes = figure.add_subplot(slots[1 + down, column + across])
+            _plot(axes, panel, key, p, q)
         key.draw(figure.add_subplot(slots[-1, span]))
     return figure
 
@@ -52,7 +56,8 @@ def _plot(axes: Axes, panel: Panel, key: Key, p: float, q: float) -> None:
     points = panel.points[(panel.points["p"] == p) & (panel.points["q"] == q)]
     xy = points.set_index("run")[["x", "y"]].reindex(panel.runs["run"]).to_numpy(float)
     finite = np.isfinite(xy).all(axis=1)
-    (x, x_unit), (y, y_unit) = (_in_units(values) for values in xy[finite].T)
+    x, x_unit = _in_units(xy[finite, 0])
+    y, y_unit = _in_units(xy[finite, 1])
     size = float(np.clip(170 / math.sqrt(len(x) + 1), 4, 24))
     for marker in np.unique(key.markers[finite]):
         these = key.markers[finite] == marker
@@ -64,7 +69,8 @@ def _plot(axes: Axes, panel: Panel, key: Key, p: float, q: float) -> None:
     if finite.all() and len(x) >= 3 and _varies(x) and _varies(y):
         r = np.corrcoef(x, y)[0, 1]
         ends = np.array([x.min(), x.max()])
-        axes.plot(ends, y.mean() + r * y.std() / x.std() * (ends - x.mean()), c="black", lw=0.9)
+        slope = r * y.std() / x.std()
+        axes.plot(ends, y.mean() + slope * (ends - x.mean()), c="black", lw=0.9)
         fit = f"$r = {r:z.3f}$"
     if not len(x):
         axes.text(0.5, 0.5, "no runs to show", ha="center", c=GREY, transform=axes.transAxes)

@@ -1,44 +1,12 @@
 """One experiment with its results, and look-ups into its table of statistics."""
 
-import math
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import pandas as pd
 
-from fnoflow.formats.experiment import Design, Experiment
-from fnoflow.report.wording import fixed
-
-Cell = tuple[float, float]
-
-
-class Estimate(NamedTuple):
-    """A row of the statistics. What is undefined is NaN, so every comparison with it is false."""
-
-    value: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
-    p: float = math.nan
-    q: float = math.nan
-    detail: str = ""
-    note: str = ""
-
-    @property
-    def defined(self) -> bool:
-        return not math.isnan(self.value)
-
-    @property
-    def has_interval(self) -> bool:
-        return not (math.isnan(self.low) or math.isnan(self.high))
-
-    @property
-    def cell(self) -> Cell | None:
-        return None if math.isnan(self.p) else (self.p, self.q)
-
-    def __str__(self) -> str:
-        interval = f" [{fixed(self.low)}, {fixed(self.high)}]" if self.has_interval else ""
-        return fixed(self.value) + interval.replace(" ", "\N{NO-BREAK SPACE}")
+from fnoflow.formats.experiment import Cell, Design, Experiment, Statistic, StatisticRow
 
 
 @dataclass(frozen=True)
@@ -73,15 +41,15 @@ class Section:
     @property
     def undefined(self) -> list[str]:
         """The reasons why cells of the table are empty."""
-        cells = self.correlations
-        return list(cells.loc[cells["correlation"].isna(), "note"].dropna().unique())
+        empty = self.correlations[self.correlations["correlation"].isna()]
+        return list(empty["note"].dropna().unique())
 
     @property
-    def entry(self) -> tuple[str, str]:
+    def entry(self) -> tuple[str, Statistic]:
         """The measure and the statistic that the table's cells hold."""
-        return (
-            ("scaling", "table") if self.design.correlate == "scaling" else ("capacity", "pearson")
-        )
+        if self.design.correlate == "scaling":
+            return "scaling", Statistic.TABLE
+        return "capacity", Statistic.PEARSON
 
     @cached_property
     def varied(self) -> list[str]:
@@ -89,37 +57,49 @@ class Section:
         runs = self.experiment.runs
         return [name for name in self.design.varied if name in runs and runs[name].nunique() > 1]
 
-    def estimates(
-        self, measure: str, statistic: str, gap: tuple[str, str] | None = None
-    ) -> list[Estimate]:
-        """The statistic's rows, for a (split, loss) that by default is the design's."""
-        key = (measure, statistic, *(gap or (self.design.split, self.design.loss)))
-        return self._estimates.get(key, [])
+    def rows(
+        self, measure: str, statistic: Statistic, gap: tuple[str, str] | None = None
+    ) -> list[StatisticRow]:
+        """The statistic's rows, for a (split, loss) that by default is the design's.
 
-    def estimate(
+        A name that is not declared raises a ValueError, or a misspelling would pass for a
+        statistic that these runs leave undefined.
+        """
+        split, loss = gap or (self.design.split, self.design.loss)
+        return self._rows.get((measure, Statistic(statistic), split, loss), [])
+
+    def row(
         self,
         measure: str,
-        statistic: str,
+        statistic: Statistic,
         cell: Cell | None = None,
         gap: tuple[str, str] | None = None,
-    ) -> Estimate:
+    ) -> StatisticRow:
         """The row for `cell`, or with no cell the only row. An absent row is all NaN."""
-        rows = self.estimates(measure, statistic, gap)
-        return next((row for row in rows if cell is None or row.cell == cell), Estimate())
+        for row in self.rows(measure, statistic, gap):
+            if cell is None or row.cell == cell:
+                return row
+        return StatisticRow(measure, statistic)
 
-    def test(self, measure: str, statistic: str) -> tuple[Estimate, float]:
-        """The cell in which a permutation test's statistic is highest, and its p-value."""
-        cells = [row for row in self.estimates(measure, statistic) if row.defined]
-        best = max(cells, key=lambda row: row.value, default=Estimate())
-        return best, self.estimate(measure, f"{statistic}_p", best.cell).value
+    def test(self, measure: str, statistic: Statistic) -> tuple[StatisticRow, float]:
+        """The cell in which a permutation test's statistic is strongest, and its p-value."""
+        two_sided = measure in self.design.baselines
+        best = max(
+            (row for row in self.rows(measure, statistic) if row.defined),
+            key=lambda row: abs(row.value) if two_sided else row.value,
+            default=StatisticRow(measure, statistic),
+        )
+        p = self.row(measure, Statistic(f"{statistic}_p"), best.cell)
+        return best, p.value
 
     @cached_property
-    def _estimates(self) -> dict[tuple[str, ...], list[Estimate]]:
-        table = self.statistics
-        keys = table[["measure", "statistic", "split", "loss"]].to_numpy().tolist()
-        numbers = table[["value", "low", "high", "p", "q"]].to_numpy(float).tolist()
-        texts = table[["detail", "note"]].astype(object).fillna("").to_numpy().tolist()
-        found: dict[tuple[str, ...], list[Estimate]] = {}
-        for key, values, words in zip(keys, numbers, texts, strict=True):
-            found.setdefault(tuple(key), []).append(Estimate(*values, *words))
+    def _rows(self) -> dict[tuple[str, Statistic, str, str], list[StatisticRow]]:
+        # CSV does not tell an empty text from a missing one.
+        table = self.statistics.astype({"detail": object, "note": object})
+        table = table.fillna({"detail": "", "note": ""})
+        found = defaultdict(list)
+        for record in table.to_dict("records"):
+            record["statistic"] = Statistic(record["statistic"])
+            row = StatisticRow._make(record[name] for name in StatisticRow._fields)
+            found[row.measure, row.statistic, record["split"], record["loss"]].append(row)
         return found

@@ -52,7 +52,8 @@ def styled() -> Iterator[None]:
 
 def new_figure(width: float, height: float, *, notice: str = "", title: str = "") -> Figure:
     """A figure of that many inches, and taller by the title above it and the notice below it."""
-    title, notice = wrap(title, width * 0.85), wrap(notice, width)
+    title = wrap(title, width * 0.85)
+    notice = wrap(notice, width)
     lines = len(title.splitlines()) + len(notice.splitlines())
     figure = Figure(figsize=(width, height + 0.2 * lines), layout="constrained")
     if title:
@@ -68,10 +69,11 @@ def wrap(text: str, inches: float) -> str:
 
 @styled()
 def png(figure: Figure, dpi: int = 200) -> bytes:
-    drawn, packed = io.BytesIO(), io.BytesIO()
+    drawn = io.BytesIO()
     figure.savefig(drawn, format="png", dpi=dpi, pil_kwargs={"compress_level": 0})
     # A palette of 256 colours takes a third of the bytes, and the report embeds every figure.
     image = Image.open(drawn).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+    packed = io.BytesIO()
     image.save(packed, format="png", dpi=(dpi, dpi))
     return packed.getvalue()
 

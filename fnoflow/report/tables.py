@@ -50,10 +50,10 @@ def comparison(correlations: pd.DataFrame, published: int) -> pd.DataFrame:
     """
     paper = pd.read_csv(Path(__file__).with_name(PUBLISHED))
     theirs = paper[paper["table"] == published].drop(columns="table")
+    theirs = theirs.rename(columns={"correlation": "published"})
     ours = correlations[["p", "q", "correlation"]].astype(float)
-    both = ours.rename(columns={"correlation": "ours"}).merge(
-        theirs.rename(columns={"correlation": "published"}), on=["p", "q"], how="left"
-    )
+    ours = ours.rename(columns={"correlation": "ours"})
+    both = ours.merge(theirs, on=["p", "q"], how="left")
     return both.assign(difference=both["ours"] - both["published"])
 
 
@@ -72,12 +72,13 @@ def latex(correlations: pd.DataFrame, *, title: str, published: int | None, noti
     shown = blocks(correlations, published)
     columns = shown["This study"].columns
     runs = int(correlations["runs"].max())
-    caption = [title, f"Pearson's r over {runs} {'run' if runs == 1 else 'runs'}", notice]
+    sentences = [title, f"Pearson's r over {runs} {'run' if runs == 1 else 'runs'}", notice]
+    caption = " ".join(_escape(sentence).rstrip(".") + "." for sentence in sentences if sentence)
     infinity = r"\infty"
     lines = [
         r"\begin{table}",
         r"\centering",
-        r"\caption{" + " ".join(_escape(part).rstrip(".") + "." for part in caption if part) + "}",
+        r"\caption{" + caption + "}",
         r"\begin{tabular}{l" + "r" * len(columns) + "}",
         r"\hline",
         _row(["", *(f"$p = {exponent(p, infinity)}$" for p in columns)]),

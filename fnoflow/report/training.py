@@ -26,12 +26,13 @@ def learning_curves(experiment: Experiment, *, notice: str) -> Figure:
     key = Key(experiment.runs, experiment.design.varied, markers=False)
     loss = experiment.history.pivot(index="run", columns="epoch", values="loss")
     loss = loss.reindex(experiment.runs["run"])
-    lines = np.stack(np.broadcast_arrays(loss.columns.to_numpy(float), loss.to_numpy(float)), -1)
+    epochs = np.broadcast_to(loss.columns.to_numpy(float), loss.shape)
+    lines = np.stack([epochs, loss.to_numpy(float)], axis=-1)  # (run, epoch, 2)
     heights = [2.3, key.height * 1.3]
     figure = new_figure(PAGE_WIDTH / 2, sum(heights), notice=notice)
     axes, legend = figure.subplots(2, height_ratios=heights)
     axes.add_collection(LineCollection(list(lines), colors=key.colours, lw=0.6, alpha=0.7))
-    if loss.shape[1] == 1:
+    if loss.shape[1] == 1:  # a line of one point is invisible
         axes.scatter(*lines[:, 0].T, s=8, c=key.colours)
     if loss.max(axis=None) > 10 * loss.min(axis=None) > 0:
         axes.set_yscale("log")
@@ -43,6 +44,7 @@ def learning_curves(experiment: Experiment, *, notice: str) -> Figure:
 
 
 def _curves(examples: np.ndarray, notice: str) -> Figure:
+    """`examples` is (example, 3, x): the input, the truth and the prediction."""
     figure = new_figure(PAGE_WIDTH, 3.0, notice=notice)
     panels = figure.subplots(2, len(examples), sharex=True, sharey="row", squeeze=False)
     for (above, below), (given, truth, predicted) in zip(panels.T, examples, strict=True):
@@ -57,13 +59,15 @@ def _curves(examples: np.ndarray, notice: str) -> Figure:
 
 
 def _images(examples: np.ndarray, notice: str) -> Figure:
+    """`examples` is (example, 3, x, y): the input, the truth and the prediction."""
     figure = new_figure(PAGE_WIDTH, 1.4 * len(examples) + 0.3, notice=notice)
     panels = figure.subplots(len(examples), 4, squeeze=False)
     for row, (given, truth, predicted) in zip(panels, examples, strict=True):
         # Truth and prediction share a scale, or a wrong amplitude would look right.
         shared = {"vmin": np.min([truth, predicted]), "vmax": np.max([truth, predicted])}
         error = predicted - truth
-        centred = {"vmin": -np.abs(error).max(), "vmax": np.abs(error).max(), "cmap": "RdBu_r"}
+        largest = np.abs(error).max()
+        centred = {"vmin": -largest, "vmax": largest, "cmap": "RdBu_r"}
         fields = [
             (given, {"cmap": "cividis"}),
             (truth, shared),

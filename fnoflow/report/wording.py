@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from fnoflow.formats.experiment import StatisticRow
+
 MISSING = "n/a"
 _MINUS = str.maketrans("-", "\N{MINUS SIGN}")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -14,18 +16,28 @@ def fixed(value: float, digits: int = 2) -> str:
     return f"{value:z.{digits}f}".replace("inf", "∞").translate(_MINUS)
 
 
+def with_interval(row: StatisticRow) -> str:
+    """0.52 [0.31, 0.70], unbroken at the end of a line. With no interval, the value alone."""
+    if not row.has_interval:
+        return fixed(row.value)
+    text = f"{fixed(row.value)} [{fixed(row.low)}, {fixed(row.high)}]"
+    return text.replace(" ", "\N{NO-BREAK SPACE}")
+
+
 def number(value: float) -> str:
     """Three significant digits."""
     if not math.isfinite(value) or value == 0:
         return fixed(value, 0)
-    return ("\N{MINUS SIGN}" if value < 0 else "") + power_of_ten(math.log10(abs(value)))
+    sign = "\N{MINUS SIGN}" if value < 0 else ""
+    return sign + power_of_ten(math.log10(abs(value)))
 
 
 def power_of_ten(log10: float) -> str:
     """10^log10 to three significant digits, also where no float could hold it."""
     if not math.isfinite(log10):
         return fixed(10.0**log10, 0)
-    digits, carry = f"{10 ** (log10 % 1):.2e}".split("e")
+    mantissa = 10 ** (log10 % 1)
+    digits, carry = f"{mantissa:.2e}".split("e")  # 9.996 rounds up to the next power
     power = math.floor(log10) + int(carry)
     if -3 <= power <= 3:
         return fixed(float(digits) * 10.0**power, max(2 - power, 0))
@@ -48,7 +60,11 @@ def share(part: int, whole: int, noun: str) -> str:
     """3 of 5 runs, all 5 runs, none of the 5 runs."""
     if whole == 1:
         return f"the one {noun}" if part else f"no {noun}"
-    return {0: "none of the", whole: "all"}.get(part, f"{part:,} of") + f" {count(whole, noun)}"
+    if part == whole:
+        return f"all {count(whole, noun)}"
+    if part == 0:
+        return f"none of the {count(whole, noun)}"
+    return f"{part:,} of {count(whole, noun)}"
 
 
 def span(low: str, high: str) -> str:

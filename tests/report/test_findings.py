@@ -9,8 +9,7 @@ import pytest
 import made_up
 from fnoflow.report.findings import finding
 from fnoflow.report.section import Section
-from fnoflow.stats.correlation import correlations, points
-from fnoflow.stats.summary import statistics
+from fnoflow.stats.correlation import correlations
 
 NAN = math.nan
 SMALL = {"p": (1.2, 2.0), "q": (1.2,), "rivals": False, "runs": 60}
@@ -18,9 +17,7 @@ SCALING = {"p": (2.0, math.inf), "q": (2.0,)}
 
 
 def found(experiment, published=None):
-    table = statistics(experiment, resamples=100, permutations=100)
-    parts = correlations(experiment), points(experiment), table
-    return finding(Section(experiment, *parts, None, published, None), 0.95)
+    return finding(made_up.section(experiment, published), 0.95)
 
 
 def given(experiment, rows, confidence=0.95):

@@ -1,0 +1,56 @@
+"""A sweep's columns are the user's own, so any setting may hold text or empty cells."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import made_up
+from fnoflow.formats.experiment import Statistic, read_experiment, write_experiment
+from fnoflow.report import listings, provenance
+from fnoflow.report.findings import finding
+from fnoflow.report.scatter import Panel, scatter
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:fnoflow")
+CELLS = {
+    "text": ["deep", "shallow"],
+    "text and empty": ["deep", "2", None],
+    "numbers and empty": [1, 2, None],
+    "truth values and empty": [True, False, None],
+    "empty": [None],
+}
+
+
+def sweep(folder, correlate, setting, cells):
+    study = made_up.sweep(runs=12, p=(2.0,), q=(2.0,))
+    runs = study.runs.assign(**{setting: np.resize(np.array(cells, dtype=object), 12)})
+    design = replace(study.design, correlate=correlate, varied=sorted({setting, "modes"}))
+    write_experiment(replace(study, design=design, runs=runs), folder)
+    return made_up.section(read_experiment(folder))
+
+
+@pytest.mark.parametrize("cells", CELLS)
+@pytest.mark.parametrize("setting", ["depth", "weight_decay", "modes"])
+@pytest.mark.parametrize("correlate", ["capacity", "scaling"])
+def test_every_value_is_there_or_has_a_reason(correlate, setting, cells, tmp_path):
+    section = sweep(tmp_path, correlate, setting, CELLS[cells])
+    table = section.statistics
+    assert (table.loc[table["value"].isna(), "note"] != "").all()
+    assert section.row("capacity", Statistic.PEARSON).has_interval
+    assert listings.ranking(section)[0].best.defined
+    without_depth = (correlate, setting) == ("scaling", "depth")
+    assert finding(section, 0.95).verdict.startswith("No verdict") == without_depth
+
+
+@pytest.mark.parametrize("setting", ["depth", "bins"])
+def test_text_where_a_scaling_table_needs_a_number_is_called_missing(setting, tmp_path):
+    section = sweep(tmp_path, "scaling", setting, CELLS["text"])
+    assert section.undefined == ["k_max^(D/p*) is missing or not finite in 12 of 12 runs"]
+
+
+def test_the_legend_and_the_list_of_settings_show_text_and_name_the_unknown(tmp_path):
+    section = sweep(tmp_path, "capacity", "weight_decay", CELLS["text and empty"])
+    panel = Panel(section.design, section.experiment.runs, section.points, [section.best_cell])
+    legend = scatter([panel], notice="").axes[-1].artists[0]
+    assert [text.get_text() for text in legend.get_texts()] == ["deep", "unknown", "2"]
+    assert ["weight_decay", "deep, unknown, 2"] in provenance.run_settings(section.experiment).rows
