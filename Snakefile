@@ -3,16 +3,16 @@ from snakemake.utils import min_version
 
 min_version("9.27")
 
+from fnoflow.wiring.compat import has_own_config_file
 from fnoflow.wiring.hooks import default_config, wire
 
 # A file given by --configfile stands alone, instead of being merged into the paper's study.
-if not workflow.overwrite_configfiles:
+if not has_own_config_file(workflow):
 
     configfile: default_config()
 
 
-WIRES = wire(workflow, config)
-RESULTS = WIRES.results
+STUDY = wire(workflow, config)
 
 
 report: "workflow/report/study.rst"
@@ -29,4 +29,4 @@ include: "workflow/rules/report.smk"
 rule all:
     default_target: True
     input:
-        WIRES.targets(),
+        STUDY.targets(),

@@ -13,9 +13,9 @@ from torch.profiler import ProfilerActivity, profile
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.peers import TRAINING, autograd_step, neuraloperator_layer, peer, squared_loss
-from fnoflow.learning.flat import flatten
 from fnoflow.learning.model import FNO
-from fnoflow.learning.optimiser import Optimiser
+from fnoflow.learning.tuned.flat import flatten
+from fnoflow.learning.tuned.optimiser import Optimiser
 
 Step = Callable[[], torch.Tensor]  # takes one step, and returns the loss before it
 

@@ -17,11 +17,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.tables import print_table
-from fnoflow.config.schema import TABLE1_GRID
 from fnoflow.formats.dataset import Dataset, read_dataset, write_dataset
 from fnoflow.formats.weights import read_weights
 from fnoflow.measures import catalogue
 from fnoflow.measures.subject import Subject
+from fnoflow.settings import TABLE1_GRID
 
 ROOT = Path(__file__).parents[1]
 FNOFLOW = Path(sys.executable).with_name("fnoflow")

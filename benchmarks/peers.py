@@ -7,8 +7,8 @@ from torch import nn
 from torch.nn import functional
 
 from fnoflow.formats.dataset import read_dataset
-from fnoflow.formats.settings import Training
 from fnoflow.learning.model import FNO
+from fnoflow.settings import Training
 
 TRAINING = Training(weight_decay=0.02)
 

@@ -1,29 +1,50 @@
 """How well a Fourier neural operator generalizes, and why.
 
-The four names below are the public Python interface. They load on first use, so that reading
-weights never waits for torch.
+The names below are the public Python interface, and docs/python.md shows them at work. They load
+on first use, so that reading weights never waits for torch.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import importlib as _importlib
+import typing as _typing
 
-if TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from fnoflow.equations.burgers import solve_burgers
+    from fnoflow.functions.loading import load_dataset, load_experiment, load_model
+    from fnoflow.functions.measuring import capacity, inspect
+    from fnoflow.functions.training import train
     from fnoflow.importers.checkpoints.load import load_weights
     from fnoflow.learning.model import FNO
-    from fnoflow.measures.norms import capacity
 
-__all__ = ["FNO", "capacity", "load_weights", "solve_burgers"]
+__all__ = [
+    "FNO",
+    "capacity",
+    "inspect",
+    "load_dataset",
+    "load_experiment",
+    "load_model",
+    "load_weights",
+    "solve_burgers",
+    "train",
+]
 
 _HOMES = {
     "FNO": "learning.model",
-    "capacity": "measures.norms",
+    "capacity": "functions.measuring",
+    "inspect": "functions.measuring",
+    "load_dataset": "functions.loading",
+    "load_experiment": "functions.loading",
+    "load_model": "functions.loading",
     "load_weights": "importers.checkpoints.load",
     "solve_burgers": "equations.burgers",
+    "train": "functions.training",
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> _typing.Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'fnoflow' has no attribute {name!r}")
-    return getattr(import_module(f"fnoflow.{_HOMES[name]}"), name)
+    return getattr(_importlib.import_module(f"fnoflow.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

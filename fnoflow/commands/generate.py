@@ -1,35 +1,44 @@
 """`fnoflow generate`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from rich.console import Console
+
+from fnoflow.commands.flags import Overwrite, given, with_flags
+from fnoflow.declarations import FLAGS, Declaration
+from fnoflow.equations import catalogue
 
 
+def _settings() -> dict[str, Declaration]:
+    """Those of every equation. Where two differ in a default, the help shows none."""
+    declared = {"equation": catalogue.selector()}
+    for equation in catalogue.known().values():
+        for key, declaration in equation.declared().items():
+            if declared.setdefault(key, declaration).default != declaration.default:
+                declared[key] = replace(declared[key], default=None)
+    return declared
+
+
+@with_flags(Data=_settings())
 def command(
     out: Annotated[Path, typer.Option(help="The netCDF file to write.")],
-    points: Annotated[int, typer.Option(help="Grid points.")] = 1024,
-    length: Annotated[str, typer.Option(help="The circle's length.", metavar="NUMBER")] = "2pi",
-    viscosity: float = 0.01,
-    time: Annotated[float, typer.Option(help="When the target is taken.")] = 0.5,
-    correlation_length: Annotated[float, typer.Option(help="Of the input field.")] = 0.05,
-    train: Annotated[int, typer.Option(help="Training samples.")] = 800,
-    test: Annotated[int, typer.Option(help="Test samples.")] = 200,
-    holdout: Annotated[int, typer.Option(help="Held-out samples.")] = 2000,
-    seed: int = 0,
+    overwrite: Overwrite = False,
+    **flags: Any,
 ) -> None:
-    """Make a Burgers data set. The defaults are the paper's."""
-    given = {key: value for key, value in locals().items() if key != "out"}
-
-    from rich.console import Console
-
-    from fnoflow.config.study import read_burgers
-    from fnoflow.fingerprint import fingerprint
+    """Make a data set. The defaults are the paper's, but for the length and the held-out split."""
+    from fnoflow.equations.sampling import generate
+    from fnoflow.formats.dataset import DATASET, write_dataset
+    from fnoflow.formats.netcdf import refuse_to_replace
     from fnoflow.formats.provenance import provenance
-    from fnoflow.steps.generate import generate_to
+    from fnoflow.study.numerics import stamp
 
-    settings = read_burgers(given, "").model_dump()
+    equation = catalogue.read_equation(given(flags), FLAGS)
+    refuse_to_replace(out, DATASET, overwrite)
+    record = provenance(equation.written(), stamp(equation.name()))
     with Console(stderr=True).status("Solving"):
-        generate_to(out, settings, provenance(settings, fingerprint("generate")))
-    samples = f"{train} training, {test} test and {holdout} held-out samples"
-    typer.echo(f"Wrote {out}: {samples} on {points} points.")
+        write_dataset(generate(equation, record), out)
+    samples = f"{equation.train} training, {equation.test} test and {equation.holdout} held-out"
+    typer.echo(f"Wrote {out}: {samples} samples on {' x '.join(map(str, equation.grid))} points.")

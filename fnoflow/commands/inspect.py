@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from fnoflow.errors import InputError
+from fnoflow.settings import TABLE1_GRID
 
-_TABLE_1 = "1,1.2,1.6,2,4,inf"
+_GRID = ",".join(f"{exponent:g}" for exponent in TABLE1_GRID)
 
 
 def command(
@@ -19,25 +19,16 @@ def command(
         Path | None,
         typer.Option(help="A fnoflow data set: adds errors, gaps and certificates."),
     ] = None,
-    p: Annotated[str, typer.Option(metavar="LIST", help="The inner exponents.")] = _TABLE_1,
-    q: Annotated[str, typer.Option(metavar="LIST", help="The outer exponents.")] = _TABLE_1,
+    p: Annotated[str, typer.Option(metavar="LIST", help="The inner exponents.")] = _GRID,
+    q: Annotated[str, typer.Option(metavar="LIST", help="The outer exponents.")] = _GRID,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Print a trained FNO's architecture, norms and capacity. No code in the file is run."""
-    ps, qs = _exponents("--p", p), _exponents("--q", q)
-
+    from fnoflow.formats.dataset import read_dataset
     from fnoflow.inspection.display import as_text
-    from fnoflow.inspection.summary import as_json, summarise
+    from fnoflow.inspection.summary import as_json, exponents, summarise
 
-    summary = summarise(model, data, ps, qs)
+    ps = exponents(p, "--p")
+    qs = exponents(q, "--q")
+    summary = summarise(model, read_dataset(data) if data else None, ps, qs)
     typer.echo(as_json(summary) if json else as_text(summary))
-
-
-def _exponents(flag: str, text: str) -> list[float]:
-    try:
-        values = list(dict.fromkeys(float(item) for item in text.split(",")))
-    except ValueError:
-        values = []
-    if not values or not all(value >= 1 for value in values):
-        raise InputError(f"{flag} is {text!r}. Give numbers from 1 to inf, as in 1,1.5,inf.")
-    return values

@@ -2,31 +2,68 @@
 
 import os
 import sys
+from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fnoflow.bundle import BUNDLE
-from fnoflow.errors import InputError
+from fnoflow.study.config_files import read_config
+
+_SNAKEFILE = ["--snakefile", str(BUNDLE / "Snakefile")]
+
+
+def _is_config(word: str) -> bool:
+    return word.lower().endswith((".yaml", ".yml", ".json"))
+
+
+def _is_pair(word: str) -> bool:
+    return "=" in word
+
+
+# Options that take every word after them, and how one of their values differs from a target.
+_GREEDY: dict[str, Callable[[str], bool]] = {
+    **dict.fromkeys(("--configfile", "--configfiles"), _is_config),
+    **dict.fromkeys(("--config", "-C", "--resources", "--res"), _is_pair),
+}
 
 
 def command(arguments: Annotated[list[str], typer.Argument(help="Snakemake's arguments.")]) -> None:
     """Run the study in this folder with Snakemake, as in `fnoflow run --cores 8`."""
-    configs = [Path(argument.removeprefix("--configfile=")) for argument in arguments]
-    configs = [path for path in configs if path.suffix in (".yaml", ".yml")]
-    for config in filter(Path.is_file, configs or [Path("config/config.yaml")]):
-        try:
-            config.read_text(encoding="utf-8")
-        except UnicodeDecodeError as error:  # Snakemake would name neither the file nor the fix
-            raise InputError(f"{config} is not UTF-8 ({error}). Save it as UTF-8.") from None
+    words, configs = separate_targets(arguments)
+    # Snakemake reads a --configfile before the Snakefile can, and would not say where a fault is.
+    for config in filter(Path.is_file, configs):
+        read_config(config)
     # Without `fnoflow init` there is no slurm/ here, and the bundled profile serves.
     if not Path("slurm/config.yaml").is_file():
         bundled = str(BUNDLE / "slurm")
-        for i, argument in enumerate(arguments):
-            if argument == "--profile=slurm":
-                arguments[i] = f"--profile={bundled}"
-            elif arguments[i : i + 2] == ["--profile", "slurm"]:
-                arguments[i + 1] = bundled
-    snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(BUNDLE / "Snakefile")]
-    os.execv(sys.executable, [*snakemake, *arguments])
+        for i, word in enumerate(words):
+            if word == "--profile=slurm":
+                words[i] = f"--profile={bundled}"
+            elif words[i : i + 2] == ["--profile", "slurm"]:
+                words[i + 1] = bundled
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *_SNAKEFILE, *words])
+
+
+def separate_targets(arguments: list[str]) -> tuple[list[str], list[Path]]:
+    """The arguments, so that no option takes a target for its value; and the config files."""
+    words = []
+    configs = []
+    rest = list(arguments)
+    while rest:
+        word = rest.pop(0)
+        words.append(word)
+        if word.startswith(("--configfile=", "--configfiles=")):
+            configs.append(word.partition("=")[2])
+        if word not in _GREEDY:
+            continue
+        following = list(takewhile(lambda value: not value.startswith("-"), rest))
+        values = following[:1] + list(takewhile(_GREEDY[word], following[1:]))
+        del rest[: len(values)]
+        words += values
+        configs += values if word.startswith("--configfile") else []
+        if len(values) < len(following):
+            words += _SNAKEFILE  # any option ends the list, and this one changes nothing
+    return words, [Path(config) for config in configs]

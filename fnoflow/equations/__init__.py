@@ -1,1 +1,1 @@
-"""Equations that make data sets."""
+"""Equations that make data sets, one to a module, with its settings and its solver."""

@@ -1,13 +1,16 @@
-"""The exact solution of the viscous Burgers equation on a circle."""
+"""The paper's problem: the viscous Burgers equation on a circle, solved exactly."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fnoflow.declarations import setting
+from fnoflow.equations.equation import Array, Equation
+from fnoflow.equations.fields import gaussian_fields
 from fnoflow.errors import InputError
-
-Array = NDArray[np.float64]
+from fnoflow.values import real, whole
 
 _DIGITS = 35.0  # neglected terms are below exp(-35) of the result
 _PLAIN_RANGE = 600.0  # exponents that span less than this cannot underflow in float64
@@ -17,8 +20,44 @@ _MAX_EXPONENTIALS = 1e11
 _BLOCK = 2**22  # entries of the largest temporary array
 
 
+@dataclass(frozen=True)
+class Burgers(Equation):
+    """u_t + u u_x = viscosity u_xx on a circle, from a Gaussian random field to u(time)."""
+
+    method = "Cole-Hopf, by direct sums"
+
+    points: int = setting(1024, whole(4, 65_536), "Grid points.")
+    length: float = setting(2 * math.pi, real(1e-3, 1e3), "The circle's length.")
+    viscosity: float = setting(0.01, real(1e-6, 1e3), "The factor of u_xx.")
+    time: float = setting(0.5, real(0, 1e3), "When the target is taken.")
+    correlation_length: float = setting(
+        0.05, real(1e-3, 1e3), "l in the input's covariance, exp(-d^2 / l^2)."
+    )
+
+    def coordinates(self) -> tuple[Array, ...]:
+        return (np.arange(self.points) * self.length / self.points,)
+
+    def draw(self, generator: np.random.Generator, samples: int) -> Array:
+        fields = gaussian_fields(
+            generator,
+            samples,
+            points=self.points,
+            length=self.length,
+            correlation_length=self.correlation_length,
+        )
+        return fields[:, None]
+
+    def solve(self, a: Array) -> Array:
+        u = solve_burgers(a[:, 0], length=self.length, viscosity=self.viscosity, time=self.time)
+        return u[:, None]
+
+
 def solve_burgers(
-    u0: ArrayLike, *, length: float = 2 * math.pi, viscosity: float = 0.01, time: float = 0.5
+    u0: ArrayLike,
+    *,
+    length: float = Burgers.length,
+    viscosity: float = Burgers.viscosity,
+    time: float = Burgers.time,
 ) -> Array:
     """Solve u_t + u u_x = viscosity u_xx up to `time`, by the Cole-Hopf transform.
 
@@ -34,6 +73,11 @@ def solve_burgers(
     spans tens of orders of magnitude, which an FFT would lose.
 
     Raises `ValueError` where that accuracy is out of reach, saying why.
+
+    >>> x = np.arange(64) * 2 * np.pi / 64
+    >>> u = fnoflow.solve_burgers(1e-6 * np.sin(x)[None], viscosity=1, time=1)
+    >>> print(f"{u.max():.4g}")  # so small a wave only diffuses, by exp(-1)
+    3.679e-07
     """
     initial = _checked(u0, length, viscosity, time)
     if time == 0 or initial.size == 0:
@@ -53,16 +97,19 @@ def solve_burgers(
     if not nodes <= _MAX_NODES:
         raise _out_of_reach(viscosity, time, f"needs {nodes:.2g} nodes, over {_MAX_NODES:,}")
     nodes = math.ceil(nodes)
-    if not (span := 2 * np.abs(potential).sum(axis=1).max()) <= _MAX_RANGE:
+    span = 2 * np.abs(potential).sum(axis=1).max()
+    if not span <= _MAX_RANGE:
         raise _out_of_reach(viscosity, time, f"has exponents of {span:.2g}, over {_MAX_RANGE:g}")
-    if span > _PLAIN_RANGE and (work := initial.size * nodes) > _MAX_EXPONENTIALS:
+    work = initial.size * nodes
+    if span > _PLAIN_RANGE and work > _MAX_EXPONENTIALS:
         raise _out_of_reach(viscosity, time, f"needs {work:.2g} terms, over {_MAX_EXPONENTIALS:g}")
 
     result = np.empty_like(initial)
     step = max(_BLOCK // max(nodes, points), 1)
     for start in range(0, len(initial), step):
         part = slice(start, start + step)
-        values, exponent = (_on_nodes(series[part], nodes) for series in (velocity, potential))
+        values = _on_nodes(velocity[part], nodes)
+        exponent = _on_nodes(potential[part], nodes)
         result[part] = _weighted_means(values, exponent, points, spread / length**2)
     return result + mean
 

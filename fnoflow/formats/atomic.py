@@ -4,7 +4,30 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+
+# Inside `together`: each temporary name, with the file that it is to become.
+_waiting: ContextVar[dict[Path, Path] | None] = ContextVar("waiting", default=None)
+
+
+@contextmanager
+def together() -> Iterator[dict[Path, Path]]:
+    """Put off the renames of the block's writes until it has succeeded, so that none is alone."""
+    waiting = _waiting.get()
+    if waiting is not None:
+        yield waiting
+        return
+    waiting = {}
+    token = _waiting.set(waiting)
+    try:
+        yield waiting
+        for partial, path in waiting.items():
+            partial.replace(path)
+    finally:
+        _waiting.reset(token)
+        for partial in waiting:
+            partial.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -16,14 +39,12 @@ def replacing(path: str | Path) -> Iterator[Path]:
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
+    with together() as waiting:
+        waiting[partial] = path
         yield partial
         # A full disk or quota may only be reported when the data is flushed.
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_text(path: str | Path, text: str) -> None:

@@ -11,6 +11,7 @@ from fnoflow.errors import InputError
 from fnoflow.formats.netcdf import SPACE, notes_of, open_netcdf, write_netcdf
 
 SPLITS = ("train", "test", "holdout")
+DATASET = "data set"
 _FIX = "Make it again with `fnoflow generate` or `fnoflow import`; in a study, delete it and rerun."
 
 
@@ -25,6 +26,11 @@ class Dataset:
     @property
     def grid(self) -> tuple[int, ...]:
         return self.a.shape[2:]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The samples in each split."""
+        return {split: int((self.split == split).sum()) for split in SPLITS}
 
     def part(self, split: str) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
         """The inputs and targets of one split, in the file's order."""
@@ -43,14 +49,15 @@ def write_dataset(data: Dataset, path: str | Path) -> None:
         coords=dict(zip(space, data.coordinates, strict=False)),
         attrs=data.notes,
     )
-    write_netcdf(content, path, "data set")
+    write_netcdf(content, path, DATASET)
 
 
 def read_dataset(path: str | Path) -> Dataset:
-    with open_netcdf(path, "data set", _FIX) as content:
+    with open_netcdf(path, DATASET, _FIX) as content:
         space = SPACE if "y" in content["a"].dims else SPACE[:1]
         for name, channel in (("a", "input_channel"), ("u", "output_channel")):
-            if content[name].dims != (axes := ("sample", channel, *space)):
+            axes = ("sample", channel, *space)
+            if content[name].dims != axes:
                 raise InputError(
                     f"{path}: {name} has axes {content[name].dims}, not {axes}. {_FIX}"
                 )
@@ -61,7 +68,8 @@ def read_dataset(path: str | Path) -> Dataset:
             notes=notes_of(content),
             coordinates=tuple(content[axis].values for axis in space if axis in content.coords),
         )
-    if unknown := sorted(set(data.split.tolist()) - set(SPLITS)):
+    unknown = sorted(set(data.split.tolist()) - set(SPLITS))
+    if unknown:
         raise InputError(f"{path}: split holds {unknown}; each must be one of {SPLITS}. {_FIX}")
     if not (np.isfinite(data.a).all() and np.isfinite(data.u).all()):
         raise InputError(f"{path} holds NaN or infinite values. {_FIX}")

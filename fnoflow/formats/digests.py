@@ -1,11 +1,24 @@
-"""Content hashes of users' files, so that a new content reruns a study and a touch does not."""
+"""Hashes: of settings, for ids, and of files, so that new content counts and a touch does not."""
 
 import hashlib
+import json
 from pathlib import Path
+from typing import Any
 
 from fnoflow.errors import InputError
 from fnoflow.formats.atomic import write_text
-from fnoflow.formats.settings import identifier
+
+_WORTH_CACHING = 2**20  # bytes
+
+
+def canonical(settings: Any) -> str:
+    """The one JSON spelling of `settings`."""
+    return json.dumps(settings, sort_keys=True, separators=(",", ":"))
+
+
+def identifier(settings: Any) -> str:
+    """The id of a data set or a run: a hash of its canonical settings."""
+    return hashlib.sha256(canonical(settings).encode()).hexdigest()[:12]
 
 
 def file_digest(path: str | Path, cache: Path | None = None) -> str:
@@ -14,15 +27,14 @@ def file_digest(path: str | Path, cache: Path | None = None) -> str:
     if not path.is_file():
         raise InputError(f"{path} is not a file (looked for {path.absolute()}). Correct the path.")
     status = path.stat()
+    if cache is None or status.st_size < _WORTH_CACHING:
+        with path.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()
     state = [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-    kept = cache / identifier(state) if cache else None
-    if kept and kept.is_file():
-        return kept.read_text(encoding="utf-8")
-    with path.open("rb") as content:
-        digest = hashlib.file_digest(content, "sha256").hexdigest()
-    if kept:
-        write_text(kept, digest)
-    return digest
+    kept = cache / identifier(state)
+    if not kept.is_file():
+        write_text(kept, file_digest(path))
+    return kept.read_text(encoding="utf-8")
 
 
 def check_unchanged(path: str | Path, planned: str) -> None:

@@ -1,11 +1,9 @@
 """An experiment's folder: the tables that stand between training and analysis."""
 
 import json
-import math
 from dataclasses import asdict, dataclass, field
-from enum import StrEnum, auto
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import pandas as pd
 import xarray as xr
@@ -32,8 +30,6 @@ FILES = (*(f"{name}.csv" for name in COLUMNS), "capacities.csv", "samples.nc", "
 # The baselines of a design.json that names none, in the order in which notes list them.
 DEFAULT_BASELINES = ("weight_decay", "modes", "train_loss", "parameters")
 
-Cell = tuple[float, float]  # (p, q)
-
 
 @dataclass(frozen=True)
 class Design:
@@ -51,6 +47,7 @@ class Design:
     # Measures that a capacity has to beat. A capacity must rise with the gap, whereas a baseline
     # may predict it in either direction.
     baselines: list[str] = field(default_factory=lambda: list(DEFAULT_BASELINES))
+    repeats: int = 0  # runs that are left out, since each is the same model as another
 
 
 @dataclass(frozen=True)
@@ -71,87 +68,6 @@ class Experiment:
     certificates: pd.DataFrame
     history: pd.DataFrame
     samples: xr.Dataset
-
-
-class Statistic(StrEnum):
-    """The names in statistics.csv, in lower case there. docs/statistics.md defines them."""
-
-    # For every measure and cell.
-    PEARSON = auto()
-    SPEARMAN = auto()
-    KENDALL = auto()
-    PEARSON_MINUS_BEST = auto()
-    SPEARMAN_MINUS_BEST = auto()
-    KENDALL_MINUS_BEST = auto()
-    WITHIN_DECAY = auto()
-    WITHIN_DECAY_P = auto()
-    WITHIN_SETTINGS = auto()
-    WITHIN_SETTINGS_P = auto()
-    PARTIAL_SPEARMAN = auto()
-    GRANULATED_KENDALL = auto()
-    GRANULATED_KENDALL_MEAN = auto()
-    SIGN_ERROR_MEAN = auto()
-    SIGN_ERROR_WORST = auto()
-
-    # For every measure.
-    BEST_PEARSON = auto()
-    BEST_SPEARMAN = auto()
-    BEST_KENDALL = auto()
-    BEST_PEARSON_MINUS_BASELINE = auto()
-    BEST_SPEARMAN_MINUS_BASELINE = auto()
-    BEST_KENDALL_MINUS_BASELINE = auto()
-    BEST_PEARSON_MINUS_CAPACITY = auto()
-    BEST_SPEARMAN_MINUS_CAPACITY = auto()
-    BEST_KENDALL_MINUS_CAPACITY = auto()
-    PEARSON_TREND = auto()
-
-    # Where the measure is `gap`.
-    MEAN_GAP = auto()
-    STANDARD_ERROR = auto()
-    SHARE_WITHIN_NOISE = auto()
-    NOISE_SHARE = auto()
-
-    # Where the measure is `scaling`.
-    TABLE = auto()
-    TABLE_MINUS_BEST = auto()
-    TABLE_CONSTANT_GAP = auto()
-    TABLE_SHUFFLED_GAP = auto()
-    TABLE_SHUFFLED_P = auto()
-    TABLE_INITIAL_NORMS = auto()
-    TABLE_MINUS_INITIAL_NORMS = auto()
-    TABLE_RAW_GAP = auto()
-    EXPONENT = auto()
-    PREDICTED_EXPONENT = auto()
-    GAP_EXPONENT = auto()
-
-
-class StatisticRow(NamedTuple):
-    """A row of statistics.csv, less the columns that all rows of one gap share.
-
-    What is undefined is NaN, so every comparison with it is false.
-    """
-
-    measure: str
-    statistic: Statistic
-    p: float = math.nan
-    q: float = math.nan
-    value: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
-    detail: str = ""
-    note: str = ""
-
-    @property
-    def defined(self) -> bool:
-        return not math.isnan(self.value)
-
-    @property
-    def has_interval(self) -> bool:
-        return not (math.isnan(self.low) or math.isnan(self.high))
-
-    @property
-    def cell(self) -> Cell | None:
-        return None if math.isnan(self.p) else (self.p, self.q)
 
 
 def write_experiment(experiment: Experiment, folder: Path) -> None:

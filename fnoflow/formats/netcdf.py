@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import netCDF4
 import xarray as xr
 
 from fnoflow.errors import InputError
@@ -53,16 +54,47 @@ def _check_header(content: xr.Dataset, path: str | Path, kind: str, fix: str) ->
     version = str(content.attrs.get("format_version", ""))
     if not version.isdecimal():
         raise InputError(f"{path} is not a fnoflow {kind}: it has no format_version. {fix}")
-    if int(version) > FORMAT_VERSION:
+    _check_version(version, path)
+    found = content.attrs.get("kind", kind)
+    if found != kind:
+        raise InputError(f"{path} is a fnoflow {found}, not a {kind}. {fix}")
+
+
+def _check_version(version: str, path: str | Path) -> None:
+    if version.isdecimal() and int(version) > FORMAT_VERSION:
         raise InputError(
             f"{path} has format_version {version}, and this fnoflow reads up to "
             f"{FORMAT_VERSION}. Upgrade fnoflow."
         )
-    if (found := content.attrs.get("kind", kind)) != kind:
-        raise InputError(f"{path} is a fnoflow {found}, not a {kind}. {fix}")
 
 
 def notes_of(content: xr.Dataset, *known: str) -> dict[str, str]:
     """The attributes that say how a file was made: all but the header and those `known`."""
     skipped = {"kind", "format_version", *known}
     return {str(key): str(value) for key, value in content.attrs.items() if key not in skipped}
+
+
+def read_header(path: str | Path) -> dict[str, str]:
+    """A file's attributes, and no more. There are none if it is truncated, or is not netCDF."""
+    try:
+        with netCDF4.Dataset(path) as content:
+            header = {key: str(content.getncattr(key)) for key in content.ncattrs()}
+    except (FileNotFoundError, PermissionError):
+        raise
+    except (OSError, RuntimeError):
+        return {}
+    _check_version(header.get("format_version", ""), path)
+    return header
+
+
+def refuse_to_replace(path: Path, kind: str, overwrite: bool) -> None:
+    """A command replaces only a fnoflow file of the kind that it writes, unless it is told to."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if overwrite or not path.exists():
+        return
+    header = read_header(path)
+    found = header.get("kind") if "format_version" in header else None
+    if found != kind:
+        what = f"is a fnoflow {found}, not a {kind}" if found else f"is not a fnoflow {kind}"
+        raise InputError(f"{path} exists, and {what}. Name another file, or give --overwrite.")

@@ -2,16 +2,24 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from fnoflow.formats.dataset import Dataset
 from fnoflow.formats.netcdf import SPACE, notes_of, open_netcdf, write_netcdf
 
-LOSSES = ("squared", "relative")
+OUTCOME = "training outcome"
 _FIX = "Delete the run's folder and rerun."
 _EXAMPLES = {"input": "input_channel", "truth": "output_channel", "prediction": "output_channel"}
+
+
+def squared_norms(values: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Per sample, the sum of squares over grid and channels, in float64."""
+    rows = values.reshape(len(values), -1)
+    return np.einsum("ij,ij->i", rows, rows, dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,12 @@ class Errors:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(self.squared == 0, 0.0, np.sqrt(self.squared / self.target))
 
+    def describe(self, data: Dataset) -> bool:
+        """Whether these are errors on `data`, by the size of every target."""
+        if not np.array_equal(self.split, data.split):
+            return False
+        return bool(np.allclose(self.target, squared_norms(data.u), rtol=1e-6, atol=0))
+
     def of(self, split: str, loss: str) -> NDArray[np.float64]:
         return self.each(loss)[self.split == split]
 
@@ -40,6 +54,14 @@ class Examples:
     input: NDArray[np.floating]
     truth: NDArray[np.floating]
     prediction: NDArray[np.floating]
+
+    def variables(self) -> dict[str, Any]:
+        """Each array with its axes, as xarray takes them."""
+        space = SPACE[: self.input.ndim - 2]
+        return {
+            name: (("example", channel, *space), getattr(self, name))
+            for name, channel in _EXAMPLES.items()
+        }
 
 
 @dataclass(frozen=True)
@@ -54,18 +76,13 @@ class Outcome:
 
 
 def write_outcome(outcome: Outcome, path: str | Path) -> None:
-    space = SPACE[: outcome.examples.input.ndim - 2]
-    examples = {
-        name: (("example", channel, *space), getattr(outcome.examples, name))
-        for name, channel in _EXAMPLES.items()
-    }
     content = xr.Dataset(
         {
             "history": ("epoch", outcome.history),
             "squared_error": ("sample", outcome.errors.squared),
             "squared_target": ("sample", outcome.errors.target),
             "split": ("sample", outcome.errors.split),
-            **examples,
+            **outcome.examples.variables(),
         },
         attrs={
             **outcome.notes,
@@ -74,11 +91,11 @@ def write_outcome(outcome: Outcome, path: str | Path) -> None:
             "weights": outcome.weights,
         },
     )
-    write_netcdf(content, path, "training outcome")
+    write_netcdf(content, path, OUTCOME)
 
 
 def read_outcome(path: str | Path) -> Outcome:
-    with open_netcdf(path, "training outcome", _FIX) as content:
+    with open_netcdf(path, OUTCOME, _FIX) as content:
         return Outcome(
             history=content["history"].values,
             errors=Errors(

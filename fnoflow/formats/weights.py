@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from fnoflow.formats.netcdf import SPACE, notes_of, open_netcdf, write_netcdf
 
+MODEL = "model"
 _FIX = "Train or import it again; in a study, delete it and rerun."
-_FIELDS = ("activation", "padding", "grid", "left_out", "source")
+_FIELDS = ("activation", "padding", "grid", "left_out", "source", "variant")
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,31 @@ class Weights:
     left_out: tuple[str, ...] = ()
     source: str = "fnoflow"  # or the layout that it was imported from
     notes: dict[str, str] = field(default_factory=dict)  # how it was made
+    # Settings of the architecture that the paper's model lacks, where not at their defaults.
+    variant: dict[str, Any] = field(default_factory=dict)
+
+    def settings(self) -> dict[str, Any]:
+        """The architecture as the tensors show it. Where layers differ, these are the first's."""
+        first = self.layers[0]
+        *rows, columns = first.spectral.shape[2:]
+        taps = "none" if first.kernel is None else first.kernel.shape[-1]
+        return {
+            "modes": (*((count + 1) // 2 for count in rows), columns),
+            "kernel": taps if first.dense is None else "dense",
+            "depth": len(self.layers),
+            "width": len(first.spectral),
+            "activation": self.activation,
+            "padding": self.padding,
+            **self.variant,
+        }
 
     def tensors(self) -> Iterator[tuple[str, NDArray[Any]]]:
         """Every array under its name in the file, in the order of the forward pass."""
         yield from _chain("lift", self.lift)
         for i, layer in enumerate(self.layers):
             for name in ("spectral", "kernel", "dense"):
-                if (array := getattr(layer, name)) is not None:
+                array = getattr(layer, name)
+                if array is not None:
                     yield f"{name}_{i}", array
         yield from _chain("project", self.project)
 
@@ -113,12 +132,14 @@ def write_weights(weights: Weights, path: str | Path) -> None:
         "left_out": json.dumps(weights.left_out),
         "source": weights.source,
     }
+    if weights.variant:
+        attributes["variant"] = json.dumps(weights.variant)
     content = xr.Dataset(variables, coords={"part": ["real", "imaginary"]}, attrs=attributes)
-    write_netcdf(content, path, "model")
+    write_netcdf(content, path, MODEL)
 
 
 def read_weights(path: str | Path) -> Weights:
-    with open_netcdf(path, "model", _FIX) as content:
+    with open_netcdf(path, MODEL, _FIX) as content:
 
         def numbered(name: str) -> list[NDArray[Any]]:
             count = sum(str(key).startswith(f"{name}_") for key in content.data_vars)
@@ -144,6 +165,7 @@ def read_weights(path: str | Path) -> Weights:
             left_out=tuple(json.loads(content.attrs.get("left_out", "[]"))),
             source=content.attrs.get("source", "fnoflow"),
             notes=notes_of(content, *_FIELDS),
+            variant=json.loads(content.attrs.get("variant", "{}")),
         )
 
 

@@ -20,7 +20,8 @@ def _sections(summary: Summary) -> Iterator[str]:
     yield _table("Architecture", [[key.replace("_", " "), value] for key, value in architecture])
     yield _norms(summary)
     yield _capacities(summary["capacities"])
-    if left_out := summary["left_out"]:
+    left_out = summary["left_out"]
+    if left_out:
         yield _table(f"Left out of the capacity: {len(left_out)} tensors", [[k] for k in left_out])
     if summary["bounds"]:
         yield _bounds(summary["bounds"])
@@ -42,7 +43,8 @@ def _norms(summary: Summary) -> str:
     norm = {(row["tensor"], row["p"], row["q"]): row["norm"] for row in summary["norms"]}
     rows = [["tensor", "shape", *(f"({p:g}, {q:g})" for p, q in cells), "read from"]]
     for row in summary["tensors"]:
-        name, keys = row["tensor"], row["keys"]
+        name = row["tensor"]
+        keys = row["keys"]
         origin = " and ".join(keys) if len(keys) < 3 else f"{keys[0]} and {len(keys) - 1} more"
         values = [norm[name, *cell] for cell in cells]
         rows.append([name, row["shape"], *values, origin or "the identity"])
@@ -56,7 +58,8 @@ def _norms(summary: Summary) -> str:
 
 def _capacities(records: list[Summary]) -> str:
     value = {(row["p"], row["q"]): row["capacity"] for row in records}
-    ps, qs = (list(dict.fromkeys(row[axis] for row in records)) for axis in "pq")
+    ps = list(dict.fromkeys(row["p"] for row in records))
+    qs = list(dict.fromkeys(row["q"] for row in records))
     rows = [["q", *(f"p={p:g}" for p in ps)], *([q, *(value[p, q] for p in ps)] for q in qs)]
     return _table("Capacity", rows)
 
@@ -65,7 +68,8 @@ def _bounds(records: list[Summary]) -> str:
     rows: list[list[Any]] = [["bound", "on the", "p", "q", "log10", "log10 trivial", ""]]
     for name in dict.fromkeys(row["bound"] for row in records):
         best = min((r for r in records if r["bound"] == name), key=lambda r: r["log10_value"])
-        value, trivial = best["log10_value"], best["log10_trivial"]
+        value = best["log10_value"]
+        trivial = best["log10_trivial"]
         verdict = "vacuous" if trivial is not None and value >= trivial else ""
         title, kind = bounds.describe(name)[:2]
         rows.append([title, kind, best["p"], best["q"], value, trivial, verdict])

@@ -1,40 +1,14 @@
 """A model on a data set: its errors, its gaps, and certificates from the samples it never saw."""
 
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from fnoflow.errors import InputError
 from fnoflow.formats.dataset import SPLITS, Dataset
-from fnoflow.formats.outcome import LOSSES, Errors
+from fnoflow.formats.outcome import Errors
 from fnoflow.formats.weights import Weights
-from fnoflow.importers.checkpoints import neuraloperator, neuraloperator_run
-from fnoflow.learning import evaluate
+from fnoflow.importers.checkpoints import neuraloperator
 from fnoflow.measures import certificates
+from fnoflow.settings import LOSSES
 from fnoflow.stats.gaps import gaps
-
-
-def errors_of(model: Path, weights: Weights, data: Dataset, *, batch_size: int = 20) -> Errors:
-    if not len(data.a):
-        raise InputError("the data set has no samples. Give one that has.")
-    if weights.source == "fnoflow":
-        prediction = evaluate.predict(weights, data.a, batch_size=batch_size)
-    elif weights.source == neuraloperator.CURRENT:
-        prediction = neuraloperator_run.predict(model, data.a, batch_size=batch_size)
-    else:
-        raise InputError(
-            f"--data cannot score {model} ({weights.source}): its tensors do not give its "
-            "activation, padding or grid, and a guess would give wrong errors. Leave out --data "
-            "for its norms, or list it with its own losses in a sweep's CSV."
-        )
-    if prediction.shape != data.u.shape:
-        raise InputError(
-            f"{model} predicts {prediction.shape[1:]} per sample, as (channel, *space), but the "
-            f"data's targets are {data.u.shape[1:]}. Give the data that it was made for."
-        )
-    difference = np.subtract(prediction, data.u, dtype=np.float64)
-    return Errors(evaluate.squared_norms(difference), evaluate.squared_norms(data.u), data.split)
 
 
 def scores(errors: Errors) -> dict[str, list[dict[str, Any]]]:

@@ -3,14 +3,18 @@
 import json
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from fnoflow.formats.dataset import read_dataset
+import numpy as np
+
+from fnoflow.errors import wrong
+from fnoflow.formats.dataset import Dataset
 from fnoflow.formats.weights import Layer, Weights
 from fnoflow.importers.checkpoints.load import load_weights
 from fnoflow.measures import bounds
 from fnoflow.measures.subject import Subject
+from fnoflow.probes.errors import errors_of
+from fnoflow.values import EXPONENT, require
 
 _OUTSIDE_THEORY = (
     "No theorem's bound is given: the theorems need a linear lift and projection, no biases and "
@@ -20,23 +24,36 @@ _CHAINS = "A lift or projection of several matrices enters as the product of the
 _NEEDS_DATA = "Bounds on the Rademacher complexity and the gap need --data."
 
 
+def exponents(given: Any, name: str) -> list[float]:
+    """A number, several, or text with commas between; in the order given, and each once."""
+    items = given.split(",") if isinstance(given, str) else np.ravel(given).tolist()
+    try:
+        require(items)
+        return list(dict.fromkeys(map(EXPONENT.parse, items)))
+    except ValueError:
+        raise wrong(name, given, "Give numbers from 1 to inf, as in 1,1.5,inf.") from None
+
+
 def summarise(
-    model: Path, data: Path | None, ps: Sequence[float], qs: Sequence[float]
+    model: Any, data: Dataset | None, ps: Sequence[float], qs: Sequence[float]
 ) -> dict[str, Any]:
+    """`model` is whatever `load_weights` takes."""
     weights = load_weights(model)
-    subject, scores, notes = Subject(weights), {}, _notes(weights)
+    subject = Subject(weights)
+    scores = {}
+    notes = _notes(weights)
     if data is not None:
         from fnoflow.inspection import scoring
 
-        dataset = read_dataset(data)
-        errors = scoring.errors_of(model, weights, dataset)
-        inputs = dataset.part("train")[0]
+        errors = errors_of(model, weights, data)
+        inputs = data.part("train")[0]
         subject = Subject(weights, inputs=inputs if len(inputs) else None, errors=errors)
         scores = scoring.scores(errors)
-        notes += scoring.caveats(weights, dataset)
+        notes += scoring.caveats(weights, data)
     elif bounds.applies(weights):
         notes.append(_NEEDS_DATA)
-    norms, cells = subject.norms, [(p, q) for p in ps for q in qs]
+    norms = subject.norms
+    cells = [(p, q) for p in ps for q in qs]
     keys = json.loads(weights.notes.get("keys", "{}"))
     return {
         "architecture": _architecture(weights),
@@ -92,6 +109,7 @@ def _architecture(weights: Weights) -> dict[str, Any]:
         "activation": weights.activation,
         "padding": weights.padding,
         "grid": list(weights.grid) or "unknown",
+        **weights.variant,
     }
 
 

@@ -1,1 +1,1 @@
-"""The model, its tuned training step and the training loop."""
+"""Training. `model` and `loop` define it, `tuned` makes it fast, and `runner` keeps it safe."""

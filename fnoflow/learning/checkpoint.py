@@ -1,4 +1,4 @@
-"""Saved progress: the run's identity, its tensors' raw bytes, and a SHA-256 of both.
+"""Saved progress: a mark, the run's identity, its tensors' raw bytes, and a SHA-256 of them all.
 
 The identity fixes every tensor's size and type, so the file holds nothing to parse or execute.
 """
@@ -19,6 +19,19 @@ from fnoflow.formats.atomic import replacing
 
 logger = logging.getLogger(__name__)
 _DIGEST = hashlib.sha256().digest_size
+_MARK = b"fnoflow checkpoint\n"
+
+
+def is_checkpoint(path: Path) -> bool:
+    """Whether fnoflow wrote this file. Release 3f8bd7e left out the mark, but not the checksum."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_MARK)) == _MARK or _is_whole(memoryview(path.read_bytes()))
+
+
+def _is_whole(content: memoryview) -> bool:
+    return hashlib.sha256(content[:-_DIGEST]).digest() == content[-_DIGEST:]
 
 
 @dataclass(frozen=True)
@@ -29,10 +42,11 @@ class Checkpoint:
 
     def save(self) -> None:
         """A failure is only a warning: the run can still finish, and the last file stands."""
-        checksum = hashlib.sha256(self.identity)
+        head = _MARK + self.identity
+        checksum = hashlib.sha256(head)
         try:
             with replacing(self.path) as partial, partial.open("wb") as file:
-                file.write(self.identity)
+                file.write(head)
                 for part in (tensor.numpy(force=True).data for tensor in self.tensors):
                     checksum.update(part)
                     file.write(part)
@@ -48,12 +62,14 @@ class Checkpoint:
             return False
         except OSError as error:
             return self._ignore(f"cannot be read ({error})")
-        if hashlib.sha256(content[:-_DIGEST]).digest() != content[-_DIGEST:]:
+        if not _is_whole(content):
             return self._ignore("is damaged")
         sizes = [tensor.nbytes for tensor in self.tensors]
-        if content[:_DIGEST] != self.identity or len(content) != sum(sizes) + 2 * _DIGEST:
+        head = _MARK + self.identity
+        body = content[len(head) : -_DIGEST]
+        if content[: len(head)] != head or len(body) != sum(sizes):
             return self._ignore("is from other settings, data or code")
-        stored = torch.frombuffer(content[_DIGEST:-_DIGEST], dtype=torch.uint8)
+        stored = torch.frombuffer(body, dtype=torch.uint8)
         for tensor, part in zip(self.tensors, stored.split(sizes), strict=True):
             tensor.view(torch.uint8).copy_(part)
         return True

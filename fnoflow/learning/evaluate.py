@@ -1,15 +1,19 @@
 """Predictions and errors of a trained model, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from fnoflow.formats.dataset import Dataset
+from fnoflow.formats.outcome import Errors, Examples, squared_norms
 from fnoflow.formats.weights import Weights
-from fnoflow.learning.flat import Flat, flatten
 from fnoflow.learning.model import FNO
-from fnoflow.learning.step import make_step
+from fnoflow.learning.tuned.flat import Flat, flatten
+from fnoflow.learning.tuned.step import make_step
+
+EXAMPLES = 3
 
 
 def predict(
@@ -21,6 +25,22 @@ def predict(
     for samples, prediction in predictions(flat, a, batch_size):
         result[samples] = prediction
     return result
+
+
+def score(
+    flat: Flat, data: Dataset, batch_size: int, after_batch: Callable[[], None]
+) -> tuple[Errors, Examples]:
+    """Every sample's error, and the predictions for the first few test samples."""
+    squared = np.empty(len(data.a))
+    shown = np.flatnonzero(data.split == "test")[:EXAMPLES]
+    examples = np.empty((len(shown), *data.u.shape[1:]), np.float32)
+    for samples, prediction in predictions(flat, data.a, batch_size):
+        squared[samples] = squared_norms(prediction.astype(np.float64) - data.u[samples])
+        here = (samples.start <= shown) & (shown < samples.stop)
+        examples[here] = prediction[shown[here] - samples.start]
+        after_batch()
+    errors = Errors(squared, squared_norms(data.u), data.split)
+    return errors, Examples(data.a[shown], data.u[shown], examples)
 
 
 def predictions(
@@ -35,9 +55,3 @@ def predictions(
         inputs = a[start : start + size]
         batch[: len(inputs)] = torch.from_numpy(np.array(inputs, dtype=np.float64))
         yield slice(start, start + size), step.predict(batch)[: len(inputs)].numpy(force=True)
-
-
-def squared_norms(values: NDArray[np.floating]) -> NDArray[np.float64]:
-    """Per sample, the sum of squares over grid and channels, in float64."""
-    rows = values.reshape(len(values), -1)
-    return np.einsum("ij,ij->i", rows, rows, dtype=np.float64)

@@ -7,18 +7,17 @@ There are no biases, and the activation follows every Fourier layer, the last on
 
 import math
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fnoflow.declarations import takes
 from fnoflow.errors import InputError
-from fnoflow.formats.settings import Architecture
 from fnoflow.formats.weights import Layer, Weights
+from fnoflow.settings import Architecture, Signals
 
-ACTIVATIONS: dict[str, Any] = {"gelu": functional.gelu, "relu": functional.relu}
 PADDINGS = {"zeros": "constant", "circular": "circular"}
 
 
@@ -36,15 +35,18 @@ class FourierLayer(nn.Module):
 
     def __init__(self, architecture: Architecture, grid: tuple[int, ...]) -> None:
         super().__init__()
-        width, kernel, points = architecture.width, architecture.kernel, math.prod(grid)
-        self.modes, self.padding = architecture.modes, architecture.padding
+        self.modes = architecture.modes
+        self.padding = architecture.padding
+        width = architecture.width
         bins = [len(axis) for axis in kept_frequencies(self.modes)]
         self.spectral = nn.Parameter(torch.rand(width, width, *bins, 2) / width**2)
-        self.kernel = self.dense = None
-        if isinstance(kernel, int):
-            taps = [kernel] * len(bins)
+        self.kernel = None
+        self.dense = None
+        if isinstance(architecture.kernel, int):
+            taps = [architecture.kernel] * len(bins)
             self.kernel = _uniform(width, width, *taps, fan_in=width * math.prod(taps))
-        elif kernel == "dense":
+        elif architecture.kernel == "dense":
+            points = math.prod(grid)
             self.dense = _uniform(points, width, points, width, fan_in=points * width)
 
     def forward(self, v: Tensor) -> Tensor:
@@ -75,65 +77,63 @@ class FourierLayer(nn.Module):
         alive = 2 * torch.arange(self.modes[-1], device=v.device) % v.shape[-1] != 0
         return torch.fft.irfft(torch.complex(mixed.real, mixed.imag * alive), n=v.shape[-1])
 
+    def to_layer(self) -> Layer:
+        spectral = torch.complex(*self.spectral.unbind(-1))
+        return Layer(_array(spectral), _array(self.kernel), _array(self.dense))
+
 
 class FNO(nn.Module):
     """Kim and Kang's FNO, from (sample, input_channels, *space) to (sample, output_channels, ...).
 
-    modes: the rfft bins kept, 0..modes-1. A pair (k1, k2) makes a 2-D model with 2 k1 x k2 bins.
-    kernel: the odd size of each layer's convolution; None, "none" or 0 for no convolution; or
-        "dense" for Definition 1's map over all positions and channels, which needs `grid`.
-    depth, width: the number of Fourier layers, and of their channels.
-    activation: "gelu" or "relu".
-    padding: "zeros" or "circular", for the convolution.
-    grid: the points per axis. Only a dense model is tied to it.
+    The input may be a tensor or an array, in any precision.
+
+    >>> model = fnoflow.FNO(modes=4, kernel=3, width=8)
+    >>> model(torch.zeros(5, 1, 64)).shape
+    torch.Size([5, 1, 64])
     """
 
+    @takes(Architecture)
     def __init__(
         self,
         *,
-        modes: int | Sequence[int] = 16,
-        kernel: int | str | None = 1,
-        depth: int = 2,
-        width: int = 64,
         input_channels: int = 1,
         output_channels: int = 1,
-        activation: str = "gelu",
-        padding: str = "zeros",
         grid: int | Sequence[int] | None = None,
+        **settings: Any,
     ) -> None:
+        """grid: The points per axis. Only a dense model needs it, and is tied to it."""
         super().__init__()
-        self.architecture = Architecture(
-            modes=_per_axis("modes", modes),
-            kernel=_kernel(kernel),
-            depth=_count("depth", depth),
-            width=_count("width", width),
-            activation=_choice("activation", activation, ACTIVATIONS),
-            padding=_choice("padding", padding, PADDINGS),
-        )
-        self.grid = () if grid is None else _per_axis("grid", grid)
+        self.architecture = Architecture(**settings)
+        signals = Signals(input_channels, output_channels, grid)  # type: ignore[arg-type]
+        self.grid = signals.grid or ()
         if self.grid:
             self.architecture.check_fits(self.grid)
-        elif kernel == "dense":
+        elif self.architecture.kernel == "dense":
             raise InputError("kernel is dense, but grid is None. Give the points per axis.")
-        self.lift = _uniform(width, _count("input_channels", input_channels), fan_in=input_channels)
+        width = self.architecture.width
+        self.lift = _uniform(width, signals.input_channels, fan_in=signals.input_channels)
         self.layers = nn.ModuleList(
-            FourierLayer(self.architecture, self.grid) for _ in range(depth)
+            FourierLayer(self.architecture, self.grid) for _ in range(self.architecture.depth)
         )
-        self.project = _uniform(_count("output_channels", output_channels), width, fan_in=width)
+        self.project = _uniform(signals.output_channels, width, fan_in=width)
 
     def forward(self, a: Tensor) -> Tensor:
+        a = torch.as_tensor(a, dtype=self.lift.dtype)
         self.check_input(tuple(a.shape))
+        activation = getattr(functional, self.architecture.activation)
         v = torch.einsum("bi...,oi->bo...", a, self.lift)
         for layer in self.layers:
-            v = ACTIVATIONS[self.architecture.activation](layer(v))
+            v = activation(layer(v))
         return torch.einsum("bi...,oi->bo...", v, self.project)
 
     def check_input(self, shape: tuple[int, ...]) -> None:
         """Refuse an input whose channels or grid do not suit the model."""
-        channels, space = self.lift.shape[1], ", ".join("xy"[: len(self.architecture.modes)])
-        if len(shape) != 2 + len(self.architecture.modes) or shape[1] != channels:
+        channels = self.lift.shape[1]
+        dimension = len(self.architecture.modes)
+        if len(shape) != 2 + dimension or shape[1] != channels:
             raise InputError(
-                f"the input has shape {shape}, but the model takes (sample, {channels}, {space})."
+                f"the input has shape {shape}, but the model takes "
+                f"(sample, {channels}, {', '.join('xy'[:dimension])})."
             )
         if self.architecture.kernel == "dense" and shape[2:] != self.grid:
             raise InputError(
@@ -143,22 +143,16 @@ class FNO(nn.Module):
         self.architecture.check_fits(shape[2:])
 
     def to_weights(self) -> Weights:
-        """A copy of the parameters as NumPy arrays, as `fnoflow.capacity` takes them."""
-
-        def array(tensor: Any) -> Any:
-            return None if tensor is None else tensor.numpy(force=True).copy()
-
+        """A copy of the parameters as NumPy arrays."""
         layers: list[Any] = list(self.layers)
         return Weights(
-            lift=(array(self.lift),),
-            layers=tuple(
-                Layer(array(torch.complex(*x.spectral.unbind(-1))), array(x.kernel), array(x.dense))
-                for x in layers
-            ),
-            project=(array(self.project),),
+            lift=(_array(self.lift),),
+            layers=tuple(layer.to_layer() for layer in layers),
+            project=(_array(self.project),),
             activation=self.architecture.activation,
             padding=self.architecture.padding,
             grid=self.grid,
+            variant=self.architecture.variant,
         )
 
     @classmethod
@@ -169,28 +163,19 @@ class FNO(nn.Module):
                 f"these weights ({weights.source}) are not a whole model of the paper's form, so "
                 "FNO would compute another function. Run them with the code that trained them."
             )
-        first = weights.layers[0]
-        *rows, columns = first.spectral.shape[2:]
-        taps = None if first.kernel is None else first.kernel.shape[-1]
         with torch.random.fork_rng(devices=[]):
             model = cls(
-                modes=(*(count // 2 for count in rows), columns),
-                kernel=taps if first.dense is None else "dense",
-                depth=len(weights.layers),
-                width=weights.lift[0].shape[0],
                 input_channels=weights.lift[0].shape[1],
                 output_channels=weights.project[0].shape[0],
-                activation=weights.activation,
-                padding=weights.padding,
                 grid=weights.grid or None,
+                **weights.settings(),
             )
         state = {}
         for name, array in weights.tensors():
             kind, _, index = name.partition("_")
+            key = f"layers.{index}.{kind}" if index else kind
             tensor = torch.tensor(array)
-            state[f"layers.{index}.{kind}" if index else kind] = (
-                torch.view_as_real(tensor) if kind == "spectral" else tensor
-            )
+            state[key] = torch.view_as_real(tensor) if kind == "spectral" else tensor
         model.load_state_dict(state, assign=True)
         return model
 
@@ -200,28 +185,5 @@ def _uniform(*shape: int, fan_in: int) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-(fan_in**-0.5), fan_in**-0.5))
 
 
-def _count(key: str, value: Any) -> int:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{key} is {value!r}. Use a whole number, 1 or more.")
-    return int(value)
-
-
-def _per_axis(key: str, value: Any) -> tuple[int, ...]:
-    sizes = value if isinstance(value, list | tuple) else (value,)
-    if len(sizes) not in (1, 2):
-        raise InputError(f"{key} is {value!r}. Give one number in 1-D, or two in 2-D.")
-    return tuple(_count(key, size) for size in sizes)
-
-
-def _kernel(value: Any) -> Any:
-    if value in (None, 0, "none", "dense"):
-        return value or "none"
-    if not isinstance(value, Integral) or int(value) < 1 or int(value) % 2 == 0:
-        raise InputError(f'kernel is {value!r}. Use an odd size such as 3, None or "dense".')
-    return int(value)
-
-
-def _choice(key: str, value: Any, choices: dict[str, Any]) -> Any:
-    if value not in choices:
-        raise InputError(f"{key} is {value!r}. Use {' or '.join(choices)}.")
-    return value
+def _array(tensor: Tensor | None) -> Any:
+    return None if tensor is None else tensor.numpy(force=True).copy()

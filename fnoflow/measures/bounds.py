@@ -84,6 +84,7 @@ def applies(weights: Weights) -> bool:
     return (
         weights.source == "fnoflow"
         and not weights.left_out
+        and not weights.variant
         and weights.activation in LIPSCHITZ
         and len(weights.lift) == len(weights.project) == 1
     )

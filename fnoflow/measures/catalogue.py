@@ -30,6 +30,10 @@ def names() -> list[str]:
     return sorted(module.name for module in pkgutil.iter_modules(definitions.__path__))
 
 
+def baselines() -> list[str]:
+    return [name for name in names() if describe(name).baseline]
+
+
 def describe(name: str) -> Description:
     module = _load(name)
     return Description(module.DESCRIPTION, getattr(module, "BASELINE", False))
@@ -44,13 +48,15 @@ def evaluate(
         measure = _load(name).measure
         on_grid = "p" in inspect.signature(measure).parameters
         for cell in itertools.product(ps, qs) if on_grid else [()]:
-            if (value := measure(subject, *cell)) is not None:
+            value = measure(subject, *cell)
+            if value is not None:
                 p, q = cell or (None, None)
                 rows.append({"measure": name, "p": p, "q": q, "value": float(value)})
     return rows
 
 
 def _load(name: str) -> ModuleType:
-    if name not in (known := names()):
+    known = names()
+    if name not in known:
         raise InputError(f"measure is {name!r}, which is unknown. Use one of {', '.join(known)}.")
     return importlib.import_module(f"{definitions.__name__}.{name}")

@@ -145,12 +145,3 @@ class Norms:
     def capacity(self, p: float, q: float, factor: Factor = paper_factor) -> float:
         """gamma_{p,q} = ||P|| ||Q|| times the product of the layers' norms."""
         return self.outer(p, q) * math.prod(self.layers(p, q, factor))
-
-
-def capacity(weights: Weights, p: float, q: float) -> float:
-    """The paper's gamma_{p,q} = ||P|| ||Q|| prod_t ||(K_t, R_t)||, or with A_t in K_t's place.
-
-    Every norm is the (p, q) group norm, and p and q lie in [1, inf]. A lift or projection of
-    several matrices enters as the product of their norms.
-    """
-    return Norms(weights).capacity(p, q)

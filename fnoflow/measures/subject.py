@@ -1,5 +1,6 @@
 """What is known about one model: the one argument of every measure and bound."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,7 @@ from fnoflow.measures.norms import Norms, widened
 
 @dataclass(frozen=True)
 class Subject:
-    """A run has every field. An imported checkpoint has `weights`, and perhaps the last two."""
+    """A run has every field. A sweep's checkpoint has `weights`, and what its row gives."""
 
     weights: Weights
     initial: Weights | None = None
@@ -23,6 +24,9 @@ class Subject:
     errors: Errors | None = None
     weight_decay: float | None = None
     train_loss: float | None = None
+    targets: NDArray[np.floating] | None = None  # of `inputs`
+    # Runs the model on any inputs (sample, channel, *space). The first call loads torch.
+    predict: Callable[[NDArray[np.floating]], NDArray[np.floating]] | None = None
 
     @cached_property
     def norms(self) -> Norms:

@@ -2,7 +2,7 @@
 
 import math
 
-from fnoflow.formats.experiment import Statistic, StatisticRow
+from fnoflow.formats.statistics import Statistic, StatisticRow
 from fnoflow.report.section import Section
 from fnoflow.report.tables import cell_name
 from fnoflow.report.wording import fixed, measure_name, p_value, with_interval

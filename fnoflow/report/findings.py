@@ -6,7 +6,7 @@ A claim rests on an interval or a p-value, never on a bare coefficient. A claim 
 
 from dataclasses import dataclass
 
-from fnoflow.formats.experiment import Statistic
+from fnoflow.formats.statistics import Statistic
 from fnoflow.report import capacity_verdict, scaling_verdict
 from fnoflow.report.section import Section
 from fnoflow.report.tables import cell_name, comparison
@@ -88,6 +88,11 @@ def _cautions(section: Section) -> list[str]:
     if diverged:
         total = len(runs) + diverged
         cautions.append(f"Diverged, and left out of every number: {diverged:,} of {total:,} runs.")
+    if section.design.repeats:
+        cautions.append(
+            f"Left out, as the same model as another: {count(section.design.repeats, 'run')}. A "
+            "setting that is varied has no effect, or a checkpoint is listed twice."
+        )
     if section.undefined and not section.defined.empty:
         cells = len(section.correlations)
         empty = share(cells - len(section.defined), cells, "cell")

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from fnoflow.formats.experiment import Cell, Statistic, StatisticRow
+from fnoflow.formats.statistics import Cell, Statistic, StatisticRow
 from fnoflow.report.section import Section
 from fnoflow.report.tables import blocks, exponent, grid
 from fnoflow.report.wording import MISSING, fixed, number, p_value, percent, with_interval

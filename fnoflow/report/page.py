@@ -30,7 +30,7 @@ def render(
     rademacher: pd.DataFrame | None,
     settings: dict[str, Any],
     versions: dict[str, str],
-    current_code: str,
+    current_codes: list[str],
     notice: str,
     measures: dict[str, tuple[str, bool]],
     bounds: dict[str, dict[str, Any]],
@@ -40,7 +40,8 @@ def render(
 
     `figures` are the study's PNG files by name. `measures` gives each measure's description and
     whether it is a baseline, and `bounds` each bound's title, what it bounds and its assumptions.
-    `confidence` is that of the intervals in the sections' statistics.
+    `confidence` is that of the intervals in the sections' statistics. `current_codes` are the
+    training code's stamp, and the hashes that stand for it.
     """
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name(TEMPLATES)),
@@ -66,8 +67,8 @@ def render(
         assumptions=[bound for name, bound in bounds.items() if name in used],
         bound_finding=guarantees.bound_finding(experiments, bounds),
         rademacher=_picture(rademacher_figure(rademacher, notice=notice)) if has_estimate else "",
-        code_warning=provenance.code_warning(experiments, current_code),
-        trainers=provenance.trainers(experiments, current_code),
+        code_warning=provenance.code_warning(experiments, current_codes),
+        trainers=provenance.trainers(experiments, current_codes),
         configuration=yaml.safe_dump(
             settings, sort_keys=False, default_flow_style=None, allow_unicode=True
         ),
@@ -83,7 +84,8 @@ def _part(
     confidence: float,
 ) -> dict[str, Any]:
     """All that the page shows of one experiment."""
-    experiment, samples = section.experiment, section.experiment.samples
+    experiment = section.experiment
+    samples = experiment.samples
     pictures = {}
     if section.figure not in figures and section.best_cell:
         panel = Panel(section.design, experiment.runs, section.points, [section.best_cell])

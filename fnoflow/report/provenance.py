@@ -4,15 +4,14 @@ import json
 
 import pandas as pd
 
+from fnoflow.declarations import declared_in
 from fnoflow.formats.experiment import Experiment
 from fnoflow.report.key import Levels
 from fnoflow.report.listings import Listing
 from fnoflow.report.wording import count, listing, share
+from fnoflow.settings import Architecture, Training
 
-_SETTINGS = (
-    *("modes", "kernel", "depth", "width", "points", "activation", "padding", "loss"),
-    *("epochs", "batch_size", "learning_rate", "weight_decay", "dataset"),
-)
+_SETTINGS = (*declared_in(Architecture, Training), "points", "dataset")
 _MOST_VALUES = 20
 
 
@@ -34,26 +33,26 @@ def diverged(experiment: Experiment) -> Listing:
     return Listing(columns, table[columns].map(str).to_numpy().tolist(), labels=len(columns))
 
 
-def trainers(experiments: list[Experiment], current_code: str) -> Listing:
+def trainers(experiments: list[Experiment], current_codes: list[str]) -> Listing:
     """A row for each combination of training code, device and library versions."""
     rows = []
     columns = ["code", "device", "versions"]
     for (code, device, versions), runs in _trained(experiments).groupby(columns, dropna=False):
-        age = "current" if code == current_code else "not the current code"
+        age = "current" if code in current_codes else "not the current code"
         seconds = f"{runs['seconds'].sum():,.0f}"
         libraries = ", ".join(" ".join(pair) for pair in json.loads(versions).items())
         rows.append([f"{code} ({age})", str(device), libraries, f"{len(runs):,}", seconds])
     return Listing(["training code", "device", "versions", "runs", "seconds"], rows, labels=3)
 
 
-def code_warning(experiments: list[Experiment], current_code: str) -> str:
+def code_warning(experiments: list[Experiment], current_codes: list[str]) -> str:
     codes = _trained(experiments)["code"]
-    other = codes[codes != current_code]
+    other = codes[~codes.isin(current_codes)]
     if other.empty:
         return ""
     others = (f"{code} ({count(runs, 'run')})" for code, runs in other.value_counts().items())
     return (
-        f"Code other than the current training code ({current_code}) trained "
+        f"Code other than the current training code ({current_codes[0]}) trained "
         f"{share(len(other), len(codes), 'run')}: {listing(others)}."
     )
 

@@ -7,7 +7,7 @@ training. And r cannot tell one rising power of k_max from another: only the fit
 import math
 from collections import Counter
 
-from fnoflow.formats.experiment import Statistic
+from fnoflow.formats.statistics import Statistic
 from fnoflow.report.section import Section
 from fnoflow.report.wording import count, fixed, listing, p_value, share, with_interval
 

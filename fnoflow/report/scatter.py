@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fnoflow.formats.experiment import Cell, Design
+from fnoflow.formats.experiment import Design
+from fnoflow.formats.statistics import Cell
 from fnoflow.report.key import Key
 from fnoflow.report.style import GREY, new_figure, styled, wrap
 from fnoflow.report.tables import exponent

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from fnoflow.formats.experiment import Cell, Design, Experiment, Statistic, StatisticRow
+from fnoflow.formats.experiment import Design, Experiment
+from fnoflow.formats.statistics import Cell, Statistic, StatisticRow
 
 
 @dataclass(frozen=True)

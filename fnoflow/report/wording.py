@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from fnoflow.formats.experiment import StatisticRow
+from fnoflow.formats.statistics import StatisticRow
 
 MISSING = "n/a"
 _MINUS = str.maketrans("-", "\N{MINUS SIGN}")

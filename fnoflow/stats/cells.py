@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fnoflow.formats.experiment import Experiment, Statistic, StatisticRow
+from fnoflow.formats.experiment import Experiment
+from fnoflow.formats.statistics import Statistic, StatisticRow
 from fnoflow.stats.correlation import Array, gaps_by_run
 from fnoflow.stats.groups import Indices
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from fnoflow.formats.experiment import Statistic, StatisticRow
+from fnoflow.formats.statistics import Statistic, StatisticRow
 from fnoflow.stats.bootstrap import blocks
 from fnoflow.stats.cells import Gap, MeasureColumns
 from fnoflow.stats.correlation import Array

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fnoflow.formats.outcome import LOSSES, Errors
+from fnoflow.formats.outcome import Errors
+from fnoflow.settings import LOSSES
 
 
 def gaps(errors: Errors) -> list[dict[str, Any]]:

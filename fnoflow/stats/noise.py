@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy import stats
 
-from fnoflow.formats.experiment import Statistic, StatisticRow
+from fnoflow.formats.statistics import Statistic, StatisticRow
 from fnoflow.stats.cells import Gap
 from fnoflow.stats.chance import Chance
 from fnoflow.stats.correlation import why_undefined

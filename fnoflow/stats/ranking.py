@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fnoflow.formats.experiment import Statistic, StatisticRow
+from fnoflow.formats.statistics import Statistic, StatisticRow
 from fnoflow.stats.cells import MeasureColumns
 from fnoflow.stats.intervals import CorrelationEstimate
 

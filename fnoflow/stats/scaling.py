@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fnoflow.formats.experiment import Experiment, Statistic, StatisticRow
+from fnoflow.formats.experiment import Experiment
+from fnoflow.formats.statistics import Statistic, StatisticRow
 from fnoflow.stats import bootstrap
 from fnoflow.stats.cells import MeasureColumns
 from fnoflow.stats.chance import Chance

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from fnoflow.formats.experiment import DEFAULT_BASELINES, Experiment, Statistic, StatisticRow
+from fnoflow.formats.experiment import DEFAULT_BASELINES, Experiment
+from fnoflow.formats.statistics import Statistic, StatisticRow
 from fnoflow.stats import bootstrap, confounds
 from fnoflow.stats.cells import Gap, MeasureColumns, cells_of, gap_of
 from fnoflow.stats.chance import CHANGED_PAIRS, KENDALL_PAIRS, Chance, stream

@@ -1,12 +1,15 @@
 """Set a table beside the published one."""
 
+from pathlib import Path
+
 from fnoflow.formats.tables import read_table, write_table
-from fnoflow.report.tables import comparison
+from fnoflow.report import tables
 from fnoflow.steps.job import Job, run_step
 
 
-def main(job: Job) -> None:
-    write_table(comparison(read_table(job.inputs[0]), job.settings["published"]), job.outputs[0])
+def main(job: Job, *, correlations: Path, comparison: Path) -> None:
+    table = tables.comparison(read_table(correlations), job.settings["published"])
+    write_table(table, comparison)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 """Estimate a small class's Rademacher complexity from below, beside its bounds."""
 
+from pathlib import Path
+
 from fnoflow.formats.tables import write_table
-from fnoflow.rademacher.estimate import estimate
+from fnoflow.probes import rademacher
 from fnoflow.steps.job import Job, run_step
 
 
-def main(job: Job) -> None:
-    write_table(estimate(**job.settings), job.outputs[0])
+def main(job: Job, *, estimate: Path) -> None:
+    write_table(rademacher.estimate(**job.settings), estimate)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Turn a user's file into a data set."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from fnoflow.formats.dataset import write_dataset
 from fnoflow.formats.digests import check_unchanged
@@ -9,14 +10,14 @@ from fnoflow.importers.data.selection import Selection
 from fnoflow.steps.job import Job, log, run_step
 
 
-def main(job: Job) -> None:
-    file, *test_file = files = job.context["files"]
-    selection = Selection(**job.settings["selection"], test_file=next(iter(test_file), None))
-    data = import_dataset(file, selection)
+def main(job: Job, *, dataset: Path) -> None:
+    files = job.context["files"]
+    test_file = files[1] if len(files) > 1 else None
+    data = import_dataset(files[0], Selection(**job.settings["selection"], test_file=test_file))
     for path, digest in zip(files, job.settings["digests"], strict=True):
         check_unchanged(path, digest)
     log.info("%s", data.notes)
-    write_dataset(replace(data, notes=data.notes | job.record), job.outputs[0])
+    write_dataset(replace(data, notes=data.notes | job.record), dataset)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What every step does around its work: read its arguments, log, and record how it ran."""
+"""What every step does around its work: read its order, log, and record how it ran."""
 
 import argparse
 import json
@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from fnoflow.errors import InputError
-from fnoflow.fingerprint import fingerprint
-from fnoflow.formats.provenance import provenance, write_record
+from fnoflow.formats.provenance import Order, provenance, write_record
+from fnoflow.study.numerics import code_of
 
 log = logging.getLogger("fnoflow")
 
@@ -20,33 +20,35 @@ log = logging.getLogger("fnoflow")
 class Job:
     settings: dict[str, Any]  # these decide the result
     context: dict[str, Any]  # these do not: the machine, and where users' files are
-    inputs: list[Path]
-    outputs: list[Path]
-    record: dict[str, str]
+    record: dict[str, str]  # how it ran, for the attributes of a netCDF output
 
 
-def run_step(name: str, work: Callable[[Job], None]) -> None:
-    """Warnings and errors reach the terminal as well as the log."""
+def run_step(name: str, work: Callable[..., None]) -> None:
+    """Call `work` with the job, and with the rule's inputs and outputs under their names."""
     parser = argparse.ArgumentParser(prog=f"python -m fnoflow.steps.{name}")
-    parser.add_argument("--settings", type=json.loads, required=True)
-    parser.add_argument("--context", type=json.loads, default={})
-    parser.add_argument("--inputs", type=Path, nargs="*", default=[])
-    parser.add_argument("--outputs", type=Path, nargs="+", required=True)
+    parser.add_argument("order", type=json.loads)
     parser.add_argument("--log", type=Path, required=True)
     given = parser.parse_args()
+    order = Order(**given.order)
+    _log_to(given.log)
 
-    terminal = logging.StreamHandler()
-    terminal.setLevel(logging.WARNING)
-    handlers = [terminal, logging.FileHandler(given.log, encoding="utf-8")]  # type: list[Any]
-    logging.basicConfig(handlers=handlers, format="%(levelname)s: %(message)s")
-    log.setLevel(logging.INFO)
-
-    # The hash is of the code that runs now, which may have been edited since the job was planned.
-    record = provenance(given.settings, fingerprint(name))
-    job = Job(given.settings, given.context, given.inputs, given.outputs, record)
+    files: dict[str, Any] = {}
+    for key, paths in (order.inputs | order.outputs).items():
+        files[key] = Path(paths) if isinstance(paths, str) else list(map(Path, paths))
     try:
-        work(job)
-        write_record(job.outputs[0], job.record)
+        # The hash is of the code that runs now, which may have been edited since the planning.
+        record = provenance(order.settings, code_of(name, order.settings))
+        work(Job(order.settings, order.context, record), **files)
+        write_record(order.made[0], record | order.origin() | {"outputs": order.digests()})
     except Exception as error:
         log.error("%s", error, exc_info=not isinstance(error, InputError | OSError))
         sys.exit(1)
+
+
+def _log_to(file: Path) -> None:
+    """Warnings and errors reach the terminal as well."""
+    terminal = logging.StreamHandler()
+    terminal.setLevel(logging.WARNING)
+    handlers: list[logging.Handler] = [terminal, logging.FileHandler(file, "w", "utf-8")]
+    logging.basicConfig(handlers=handlers, format="%(levelname)s: %(message)s")
+    log.setLevel(logging.INFO)

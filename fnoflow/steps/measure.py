@@ -2,6 +2,8 @@
 
 import json
 import math
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,61 +15,75 @@ from fnoflow.formats.outcome import read_outcome
 from fnoflow.formats.weights import Weights, read_weights
 from fnoflow.measures import bounds, catalogue
 from fnoflow.measures.subject import Subject
+from fnoflow.probes.errors import predict
 from fnoflow.steps.job import Job, run_step
 
 
-def main(job: Job) -> None:
+def main(job: Job, *, model: Path, measures: Path, **training_files: Path) -> None:
+    """A checkpoint of a user's sweep has none of the other files that training leaves."""
     settings = job.settings
-    weights = read_weights(job.inputs[0])
-    subject, diverged = _trained(job, weights) if len(job.inputs) > 1 else _imported(job, weights)
-    result: dict[str, Any] = {"shape": _shape(weights), "diverged": diverged}
+    weights = read_weights(model)
+    if training_files:
+        subject, diverged = _trained(weights, settings["weight_decay"], model, **training_files)
+    else:
+        subject, diverged = _listed(weights, settings)
+    result: dict[str, Any] = {
+        "shape": _shape(weights),
+        "weights": weights.digest(),
+        "diverged": diverged,
+    }
     if not diverged:
-        grid = settings["p"], settings["q"]
-        result["measures"] = catalogue.evaluate(subject, settings["measures"], *grid)
-        result["bounds"] = bounds.evaluate(subject, *grid, delta=1 - settings["confidence"])
-    write_text(job.outputs[0], json.dumps(result))
+        ps = settings["p"]
+        qs = settings["q"]
+        result["measures"] = catalogue.evaluate(subject, settings["measures"], ps, qs)
+        result["bounds"] = bounds.evaluate(subject, ps, qs, delta=1 - settings["confidence"])
+    write_text(measures, json.dumps(result))
 
 
-def _trained(job: Job, weights: Weights) -> tuple[Subject, str]:
-    model, initial, outcome_path, dataset = job.inputs
-    outcome = read_outcome(outcome_path)
-    if outcome.weights != weights.digest():
+def _trained(
+    weights: Weights, decay: float, model: Path, *, initial: Path, outcome: Path, dataset: Path
+) -> tuple[Subject, str]:
+    scored = read_outcome(outcome)
+    if scored.weights != weights.digest():
         raise InputError(
-            f"{model} and {outcome_path} come from different trainings. "
-            f"Delete {model.parent} and rerun."
+            f"{model} and {outcome} come from different trainings. Delete {model.parent} and rerun."
         )
+    data = read_dataset(dataset)
+    if not scored.errors.describe(data):
+        raise InputError(
+            f"{model} was trained on other data than {dataset} now holds. Restore that data, or "
+            "the code that made it; or delete the run's folder to train it again."
+        )
+    inputs, targets = data.part("train")
     subject = Subject(
         weights,
         initial=read_weights(initial),
-        inputs=read_dataset(dataset).part("train")[0],
-        errors=outcome.errors,
-        weight_decay=job.settings["weight_decay"],
-        train_loss=float(outcome.errors.of("train", "squared").mean()),
+        inputs=inputs,
+        targets=targets,
+        predict=partial(predict, weights),
+        errors=scored.errors,
+        weight_decay=decay,
+        train_loss=float(scored.errors.of("train", "squared").mean()),
     )
-    return subject, outcome.diverged
+    return subject, scored.diverged
 
 
-def _imported(job: Job, weights: Weights) -> tuple[Subject, str]:
-    given = {key: job.settings[key] for key in ("weight_decay", "train_loss")}
+def _listed(weights: Weights, settings: dict[str, Any]) -> tuple[Subject, str]:
+    subject = Subject(
+        weights, weight_decay=settings["weight_decay"], train_loss=settings["train_loss"]
+    )
     finite = all(np.isfinite(array).all() for _, array in weights.tensors())
     diverged = weights.notes.get("diverged") or ("" if finite else "its weights are not finite")
-    return Subject(weights, **given), diverged
+    return subject, diverged
 
 
 def _shape(weights: Weights) -> dict[str, Any]:
-    """The architecture as the tensors show it, by the first layer."""
-    first = weights.layers[0]
-    *rows, columns = first.spectral.shape[2:]
-    taps = "none" if first.kernel is None else first.kernel.shape[-1]
-    return {
-        "modes": "x".join(map(str, [*((count + 1) // 2 for count in rows), columns])),
-        "bins": first.bins,
-        "kernel": taps if first.dense is None else "dense",
-        "depth": len(weights.layers),
-        "width": first.spectral.shape[0],
+    """The columns of runs.csv that the weights give."""
+    settings = weights.settings()
+    return settings | {
+        "modes": "x".join(map(str, settings["modes"])),
+        "bins": weights.layers[0].bins,
         "points": math.prod(weights.grid) if weights.grid else None,
-        "activation": weights.activation,
-        "padding": weights.padding,
         "left_out": len(weights.left_out),
     }
 

@@ -1,5 +1,7 @@
 """Draw the scatter plots of one figure, an experiment to a column."""
 
+from pathlib import Path
+
 from fnoflow.formats.experiment import read_experiment
 from fnoflow.formats.tables import read_table
 from fnoflow.report.scatter import Panel, scatter
@@ -7,15 +9,15 @@ from fnoflow.report.style import save
 from fnoflow.steps.job import Job, run_step
 
 
-def main(job: Job) -> None:
+def main(job: Job, *, points: list[Path], png: Path, pdf: Path) -> None:
     columns = []
-    for path, cells in zip(job.inputs, job.settings["panels"], strict=True):
+    for path, cells in zip(points, job.settings["panels"], strict=True):
         experiment = read_experiment(path.parent)
         pairs = [(p, q) for p, q in cells]
         columns.append(Panel(experiment.design, experiment.runs, read_table(path), pairs))
     figure = scatter(columns, notice=job.settings["notice"])
-    for path in job.outputs:
-        save(figure, path)
+    save(figure, png)
+    save(figure, pdf)
 
 
 if __name__ == "__main__":

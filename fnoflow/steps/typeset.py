@@ -1,20 +1,21 @@
 """Write a table as LaTeX and as a heat map."""
 
+from pathlib import Path
+
 from fnoflow.formats.atomic import write_text
 from fnoflow.formats.tables import read_table
+from fnoflow.report import tables
 from fnoflow.report.heatmap import heatmap
 from fnoflow.report.style import save
-from fnoflow.report.tables import latex
 from fnoflow.steps.job import Job, run_step
 
 
-def main(job: Job) -> None:
-    correlations = read_table(job.inputs[0])
-    source, *images = job.outputs
-    write_text(source, latex(correlations, **job.settings))
-    figure = heatmap(correlations, **job.settings)
-    for path in images:
-        save(figure, path)
+def main(job: Job, *, correlations: Path, latex: Path, png: Path, pdf: Path) -> None:
+    table = read_table(correlations)
+    write_text(latex, tables.latex(table, **job.settings))
+    figure = heatmap(table, **job.settings)
+    save(figure, png)
+    save(figure, pdf)
 
 
 if __name__ == "__main__":

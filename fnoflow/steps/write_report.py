@@ -1,38 +1,53 @@
 """Write the report: one page that opens offline."""
 
+from pathlib import Path
+
 from fnoflow.formats.atomic import write_text
 from fnoflow.formats.experiment import read_experiment
 from fnoflow.formats.provenance import versions
 from fnoflow.formats.tables import read_table
 from fnoflow.measures import bounds, catalogue
-from fnoflow.report.page import Section, render
+from fnoflow.report.findings import finding
+from fnoflow.report.page import render
+from fnoflow.report.section import Section
 from fnoflow.steps.job import Job, run_step
 
 
-def main(job: Job) -> None:
-    settings, results = job.settings, job.outputs[0].parent
+def main(
+    job: Job,
+    *,
+    statistics: list[Path],
+    figures: list[Path],
+    page: Path,
+    rademacher: Path | None = None,
+) -> None:
+    settings = job.settings
+    confidence = settings["study"]["analysis"]["confidence"]
     sections = []
-    for name, labels in settings["sections"]:
-        folder = results / "experiments" / name
-        tables = {
-            table: read_table(folder / f"{table}.csv")
-            for table in ("correlations", "points", "statistics")
-        }
-        sections.append(Section(experiment=read_experiment(folder), **tables, **labels))
-    estimated = settings["study"]["rademacher"] is not None
-    page = render(
+    for path, labels in zip(statistics, settings["sections"], strict=True):
+        section = Section(
+            experiment=read_experiment(path.parent),
+            correlations=read_table(path.with_name("correlations.csv")),
+            points=read_table(path.with_name("points.csv")),
+            statistics=read_table(path),
+            **labels,
+        )
+        sections.append(section)
+    html = render(
         sections=sections,
-        figures={name: results / f"{name}.png" for name in settings["figures"]},
-        rademacher=read_table(results / "rademacher.csv") if estimated else None,
+        figures=dict(zip(settings["figures"], figures, strict=True)),
+        rademacher=read_table(rademacher) if rademacher else None,
         settings=settings["study"],
         versions=versions(),
-        current_code=settings["training_code"],
+        current_codes=settings["training_codes"],
         notice=settings["notice"],
-        confidence=settings["study"]["analysis"]["confidence"],
+        confidence=confidence,
         measures={name: catalogue.describe(name) for name in catalogue.names()},
         bounds={name: bounds.describe(name)._asdict() for name in bounds.names()},
     )
-    write_text(job.outputs[0], page)
+    write_text(page, html)
+    verdicts = [f"{one.design.name}: {finding(one, confidence).verdict}" for one in sections]
+    job.record["findings"] = "\n".join(verdicts)
 
 
 if __name__ == "__main__":

@@ -12,11 +12,9 @@ from typer.testing import CliRunner
 
 from fnoflow import load_weights, solve_burgers
 from fnoflow.cli import app
-from fnoflow.config import schema
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import read_dataset
 from fnoflow.formats.outcome import read_outcome
-from fnoflow.steps.cards import claim_card
 
 FNOFLOW = Path(sys.executable).with_name("fnoflow")
 SMALL = ["--modes", "4", "--width", "4"]
@@ -37,20 +35,6 @@ def test_generate(data):
     made = read_dataset(data)
     assert made.a.shape == (45, 1, 32)
     np.testing.assert_allclose(made.u[:, 0], solve_burgers(made.a[:, 0]), atol=1e-12)
-
-
-@pytest.mark.parametrize(
-    ("name", "sections"),
-    [("generate", [schema.BurgersData]), ("train", [schema.Model, schema.Training])],
-)
-def test_the_flags_default_to_the_papers_settings(name, sections):
-    from typer.main import get_command
-
-    defaults = {option.name: option.default for option in get_command(app).commands[name].params}
-    for section in sections:
-        given = {key: defaults[key] for key in section.model_fields if key in defaults}
-        assert len(given) >= 6
-        assert section.read(given, "") == section()
 
 
 def test_train_resumes_after_sigterm_to_the_same_weights(data, tmp_path):
@@ -94,7 +78,7 @@ def test_train_draws_a_bar_on_a_terminal(data, tmp_path):
     [
         (["--kernel", "4"], "kernel is '4'. Give an odd size"),
         (["--modes", "20"], "modes is 20, but a grid of 32 points"),
-        (["--epochs", "0"], "epochs is 0"),
+        (["--epochs", "0"], "--epochs is '0'"),
         (["--device", "cuda:99"], "cuda:99"),
         ([*SMALL, "--learning-rate", "1e9"], "Training diverged"),
     ],
@@ -124,11 +108,3 @@ def test_run_names_a_config_in_another_encoding(tmp_path):
     command = [FNOFLOW, "run", "--configfile", "mine.yaml"]
     done = subprocess.run(command, cwd=tmp_path, text=True, capture_output=True)
     assert done.stderr.startswith("error: mine.yaml is not UTF-8")
-
-
-def test_runs_are_spread_evenly_over_the_cards(tmp_path):
-    with claim_card(2, tmp_path) as first:
-        with claim_card(2, tmp_path) as second, claim_card(2, tmp_path) as third:
-            assert (first, second, third) == (0, 1, 0)
-        with claim_card(2, tmp_path) as freed:
-            assert freed == 1

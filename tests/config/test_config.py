@@ -5,14 +5,14 @@ from dataclasses import asdict
 
 import pytest
 import yaml
-
 from fnoflow.config import schema
-from fnoflow.config.study import read_study, refuse_repeated_keys
 from fnoflow.equations.problem import Burgers
-from fnoflow.errors import InputError
-from fnoflow.formats.settings import Architecture, Machine, Training
 from fnoflow.plan import plan_study
 from fnoflow.wiring.resources import memory_mb, runtime_minutes
+
+from fnoflow.errors import InputError
+from fnoflow.settings import Architecture, Machine, Training
+from fnoflow.study.config import read_study, refuse_repeated_keys
 from fnoflow.wiring.wires import Wires
 from studies import ROOT
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+from fnoflow.equations.problem import Burgers
 from scipy.integrate import solve_ivp
 from scipy.io import loadmat
 from scipy.signal import resample
 
 from fnoflow import solve_burgers
 from fnoflow.equations.fields import gaussian_fields
-from fnoflow.equations.problem import Burgers
 
 
 def fields(samples, points, length=2 * np.pi, scale=0.05):

@@ -24,7 +24,7 @@ from fnoflow.formats.dataset import Dataset, read_dataset, write_dataset
 from fnoflow.formats.weights import write_weights
 from fnoflow.importers.checkpoints import neuraloperator_run
 from fnoflow.importers.data.selection import Selection
-from fnoflow.inspection.scoring import errors_of
+from fnoflow.probes.errors import errors_of
 
 
 def run(*arguments):
@@ -60,7 +60,7 @@ def own(tmp_path):
 
 
 def test_import_has_a_flag_for_every_field_of_a_selection():
-    flags = set(inspect.signature(import_data.command).parameters) - {"file", "out"}
+    flags = set(inspect.signature(import_data.command).parameters) - {"file", "out", "overwrite"}
     assert flags == {field.name for field in dataclasses.fields(Selection)}
 
 

@@ -325,4 +325,4 @@ def test_a_failed_download(tmp_path, content, message):
 )
 def test_a_bad_selection_names_its_flag(choices):
     with pytest.raises(InputError, match="^--" + next(iter(choices)).replace("_", "-")):
-        Selection(**choices)
+        Selection.read(choices, "--")

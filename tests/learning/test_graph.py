@@ -9,10 +9,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fnoflow import FNO
-from fnoflow.formats.settings import Training
-from fnoflow.learning import convolution
-from fnoflow.learning.flat import flatten
-from fnoflow.learning.optimiser import CUDA_PIECES, Optimiser
+from fnoflow.learning.tuned import convolution
+from fnoflow.learning.tuned.flat import flatten
+from fnoflow.learning.tuned.optimiser import CUDA_PIECES, Optimiser
+from fnoflow.settings import Training
 
 MODELS = [
     {"modes": 4, "kernel": 1, "grid": (16,)},

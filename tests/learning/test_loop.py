@@ -13,10 +13,10 @@ import torch
 from fnoflow import FNO
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import Dataset
-from fnoflow.formats.settings import Architecture, Machine, Training
-from fnoflow.learning import loop
-from fnoflow.learning.loop import train
-from fnoflow.learning.optimiser import Optimiser
+from fnoflow.learning import runner
+from fnoflow.learning.runner import run_training as train
+from fnoflow.learning.tuned.optimiser import Optimiser
+from fnoflow.settings import Architecture, Machine, Training
 
 SMALL = Architecture(modes=(5,), kernel=3, width=6)
 SHORT = Training(epochs=3, batch_size=5, learning_rate=0.01, weight_decay=0.02, seed=7)
@@ -183,7 +183,7 @@ def test_data_that_cannot_be_trained_on_is_refused():
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:99", *["cuda"] * (not torch.cuda.is_available())])
 def test_a_missing_device_is_a_clear_error(name):
-    with pytest.raises(InputError, match=f"device is '?{name}.* Use "):
+    with pytest.raises(InputError, match=f"device is '?{name}.* (Use|Give) "):
         train(dataset(), SMALL, SHORT, Machine(name))
 
 
@@ -201,12 +201,12 @@ def test_a_crash_resumes_from_the_last_timed_checkpoint(monkeypatch, tmp_path):
     whole = train(dataset(), SMALL, SHORT, CPU)
     with monkeypatch.context() as patch:
         taken = before_each_step(patch, lambda n: 1 / (n - 8))
-        patch.setattr(loop.time, "monotonic", lambda: 4.0 * len(taken))  # 4 s a step
+        patch.setattr(runner.time, "monotonic", lambda: 4.0 * len(taken))  # 4 s a step
         with pytest.raises(ZeroDivisionError):
             train(dataset(), SMALL, SHORT, CPU, checkpoint=tmp_path / "saved")
     taken = before_each_step(monkeypatch)
     resumed = train(dataset(), SMALL, SHORT, CPU, checkpoint=tmp_path / "saved")
-    kept = math.ceil(loop.CHECKPOINT_SECONDS / 4)
+    kept = math.ceil(runner.CHECKPOINT_SECONDS / 4)
     assert same(whole, resumed)
     assert len(taken) == STEPS - kept
     assert 4 * kept <= 20
@@ -218,14 +218,14 @@ def test_a_crash_resumes_from_the_last_timed_checkpoint(monkeypatch, tmp_path):
     [
         {"key": "other code"},
         {"training": replace(SHORT, weight_decay=0.0)},
-        {"architecture": replace(SMALL, activation="relu")},
+        {"start": replace(SMALL, activation="relu")},
         {"data": dataset(seed=1)},
     ],
     ids=lambda change: next(iter(change)),
 )
 def test_another_runs_checkpoint_is_ignored(monkeypatch, tmp_path, caplog, change):
     terminate(monkeypatch, tmp_path / "saved", 4)
-    run = {"data": dataset(), "architecture": SMALL, "training": SHORT, "machine": CPU} | change
+    run = {"data": dataset(), "start": SMALL, "training": SHORT, "machine": CPU} | change
     assert same(train(**run), train(**run, checkpoint=tmp_path / "saved"))
     assert "other settings, data or code" in caplog.text
 
@@ -244,7 +244,7 @@ def test_a_damaged_checkpoint_costs_only_its_progress(monkeypatch, tmp_path, cap
 
 
 def test_a_checkpoint_that_cannot_be_written_does_not_stop_the_run(monkeypatch, tmp_path, caplog):
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(runner, "CHECKPOINT_SECONDS", 0)
     (tmp_path / "file").touch()
     run = train(dataset(), SMALL, SHORT, CPU, checkpoint=tmp_path / "file" / "saved")
     assert len(run.outcome.history) == 3

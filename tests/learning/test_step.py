@@ -9,10 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fnoflow import FNO
-from fnoflow.learning import step as steps
-from fnoflow.learning.convolution import Blocked, Gathered, toom_cook
-from fnoflow.learning.flat import flatten
-from fnoflow.learning.step import AutogradStep, TunedStep, loss_and_slope, make_step
+from fnoflow.learning.model import FourierLayer
+from fnoflow.learning.tuned import step as steps
+from fnoflow.learning.tuned.convolution import Blocked, Gathered, toom_cook
+from fnoflow.learning.tuned.flat import flatten
+from fnoflow.learning.tuned.step import AutogradStep, TunedStep, loss_and_slope, make_step
+from fnoflow.settings import Architecture
+from fnoflow.values import choice
 
 LOSSES = {
     "squared": lambda h, u: (h - u).flatten(1).square().sum(1),
@@ -120,6 +123,27 @@ def test_transforms_too_large_to_tabulate_use_the_fft():
 def test_tables_stay_within_their_limit(grid, modes):
     transform = make_step(flatten(FNO(modes=modes, width=1)), 1, grid).layers[0][0].target
     assert transform.inner.numel() + transform.outer.numel() < 2 * steps.TABLE_LIMIT
+
+
+def test_an_activation_that_is_not_tuned_runs_on_autograd(monkeypatch, caplog):
+    known = Architecture.declared()["activation"]
+    monkeypatch.setitem(vars(known), "kind", choice("gelu", "relu", "silu"))
+    step = compare((12,), modes=3, width=3, activation="silu")
+    assert isinstance(step, AutogradStep)
+    assert "slower autograd" in caplog.text
+    v = torch.linspace(-2, 2, 12).double().view(1, 1, 12)
+    model = FNO(modes=1, width=1, depth=1, activation="silu").double().requires_grad_(False)
+    for weight, value in zip(model.parameters(), (1, 1, 0, 1), strict=True):
+        weight.fill_(value)
+    torch.testing.assert_close(model(v), v * v.sigmoid())
+
+
+@pytest.mark.parametrize("edit", [lambda v, z: z + v, lambda v, z: z * (1 + 1e-4)])
+def test_an_edit_to_the_model_is_what_gets_trained(monkeypatch, edit):
+    forward = FourierLayer.forward
+    monkeypatch.setattr(FourierLayer, "forward", lambda self, v: edit(v, forward(self, v)))
+    monkeypatch.setattr(steps, "is_tuned", steps.is_tuned.__wrapped__)
+    assert isinstance(compare((12,), modes=3, width=3), AutogradStep)
 
 
 def test_an_exact_prediction_has_a_zero_relative_gradient():

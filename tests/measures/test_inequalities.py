@@ -9,9 +9,10 @@ import pytest
 import torch
 
 import oracle
+from fnoflow import capacity
 from fnoflow.formats.weights import Layer
 from fnoflow.measures import bounds, catalogue
-from fnoflow.measures.norms import Norms, capacity, sharp_factor
+from fnoflow.measures.norms import Norms, sharp_factor
 from fnoflow.measures.subject import Subject
 from tests.measures.models import (
     EXPONENTS,

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import made_up
-from fnoflow.formats.experiment import Statistic, read_experiment, write_experiment
+from fnoflow.formats.experiment import read_experiment, write_experiment
+from fnoflow.formats.statistics import Statistic
 from fnoflow.report import listings, provenance
 from fnoflow.report.findings import finding
 from fnoflow.report.scatter import Panel, scatter

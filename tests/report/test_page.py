@@ -56,7 +56,7 @@ def page(*sections, **given):
         "rademacher": None,
         "settings": SETTINGS,
         "versions": {"numpy": "2.3.4"},
-        "current_code": "new",
+        "current_codes": ["new"],
         "notice": "",
         "measures": {name: catalogue.describe(name) for name in catalogue.names()},
         "bounds": {name: bounds.describe(name)._asdict() for name in bounds.names()},

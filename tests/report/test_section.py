@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 import made_up
-from fnoflow.formats.experiment import DEFAULT_BASELINES, Statistic
+from fnoflow.formats.experiment import DEFAULT_BASELINES
+from fnoflow.formats.statistics import Statistic
 from fnoflow.report.findings import finding
 
 SMALL = {"p": (1.2, 2.0), "q": (1.2,), "runs": 30}

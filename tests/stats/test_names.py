@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import made_up
-from fnoflow.formats.experiment import Statistic, StatisticRow
+from fnoflow.formats.statistics import Statistic, StatisticRow
 from fnoflow.stats.cells import cells_of
 from fnoflow.stats.summary import COLUMNS, statistics
 

@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 import made_up
-from fnoflow.config.study import read_study
 from fnoflow.errors import InputError
 from fnoflow.formats.experiment import read_experiment, write_experiment
 from fnoflow.stats.summary import statistics
+from fnoflow.study.config import read_study
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 GRID = {"p": (1.2, 2.0, np.inf), "q": (1.2, 2.0, np.inf), "rivals": False}

@@ -1,9 +1,9 @@
 import shutil
 
 import pytest
+from fnoflow.fingerprint import fingerprint, sources
 
 from fnoflow.bundle import PACKAGE
-from fnoflow.fingerprint import fingerprint, sources
 
 STEP = '''"""A step."""
 import fnoflow.direct

@@ -4,9 +4,8 @@ import time
 from unittest.mock import Mock
 
 import pytest
-from snakemake.scheduling.job_scheduler import JobScheduler
-
 from fnoflow.wiring.scheduler import share_timers
+from snakemake.scheduling.job_scheduler import JobScheduler
 
 METHOD = "_schedule_reevalutation"
 

@@ -8,7 +8,6 @@ dependencies:
   - netcdf4 >=1.7
   - numpy >=2.0
   - pandas >=2.2
-  - pydantic >=2.9,<3
   - pytorch >=2.11
   - pyyaml >=6
   - scipy >=1.15

@@ -1,7 +1,7 @@
 rule correlate:
     """Correlate capacities with gaps at every (p, q)."""
     input:
-        tables=WIRES.experiment_files("{experiment}"),
+        tables=STUDY.in_experiments(["{experiment}"]),
     output:
         correlations=f"{EXPERIMENT}/correlations.csv",
         points=f"{EXPERIMENT}/points.csv",
@@ -11,18 +11,15 @@ rule correlate:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=step("correlate"),
-        code=fingerprint("correlate"),
-        settings=lambda w: canonical({}),
+        fnoflow=step("correlate"),
     shell:
-        "exec {params.step} --settings {params.settings:q}"
-        " --inputs {input:q} --outputs {output:q} --log {log:q}"
+        "exec {params.fnoflow} --log {log:q}"
 
 
 rule compute_statistics:
     """Put intervals and controls on every measure."""
     input:
-        tables=WIRES.experiment_files("{experiment}"),
+        tables=STUDY.in_experiments(["{experiment}"]),
     output:
         statistics=report(f"{EXPERIMENT}/statistics.csv", category="Statistics"),
     log:
@@ -31,12 +28,9 @@ rule compute_statistics:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=step("compute_statistics"),
-        code=fingerprint("compute_statistics"),
-        settings=lambda w: WIRES.statistics_settings(),
+        fnoflow=step("compute_statistics", briefs.statistics),
     shell:
-        "exec {params.step} --settings {params.settings:q}"
-        " --inputs {input:q} --outputs {output:q} --log {log:q}"
+        "exec {params.fnoflow} --log {log:q}"
 
 
 rule estimate_rademacher:
@@ -49,8 +43,6 @@ rule estimate_rademacher:
     conda:
         "../envs/learning.yaml"
     params:
-        step=step("estimate_rademacher"),
-        code=fingerprint("estimate_rademacher"),
-        settings=lambda w: WIRES.rademacher_settings(),
+        fnoflow=step("estimate_rademacher", briefs.rademacher),
     shell:
-        "exec {params.step} --settings {params.settings:q}" " --outputs {output:q} --log {log:q}"
+        "exec {params.fnoflow} --log {log:q}"

@@ -1,7 +1,10 @@
 rule measure:
     """Compute one run's capacities, rival measures and bounds."""
     input:
-        stored=lambda w: WIRES.measure_inputs(w.run),
+        model=STUDY.model_of,
+        initial=STUDY.if_trained("initial"),
+        outcome=STUDY.if_trained("outcome"),
+        dataset=STUDY.if_trained("dataset"),
     output:
         measures=f"{EXPERIMENT}/measures/{{run}}.json",
     log:
@@ -10,32 +13,27 @@ rule measure:
         run="[0-9a-f]+",
     localrule: True
     conda:
-        "../envs/analysis.yaml"
+        "../envs/learning.yaml"
     params:
-        step=step("measure"),
-        code=fingerprint("measure"),
-        settings=lambda w: WIRES.measure_settings(w.experiment, w.run),
+        fnoflow=step("measure", briefs.measures),
     shell:
-        "exec {params.step} --settings {params.settings:q}"
-        " --inputs {input:q} --outputs {output:q} --log {log:q}"
+        "exec {params.fnoflow} --log {log:q}"
 
 
 rule collect:
     """Gather an experiment's runs into runs.csv, capacities.csv and the tables beside them."""
     input:
-        measures=lambda w: WIRES.measure_files(w.experiment),
+        measures=STUDY.measure_files,
     output:
-        tables=WIRES.experiment_files("{experiment}"),
+        tables=STUDY.in_experiments(["{experiment}"]),
     log:
         f"{LOGS}/collect/{{experiment}}.log",
     localrule: True
     conda:
         "../envs/learning.yaml"
     params:
-        step=step("collect"),
-        code=fingerprint("collect"),
-        settings=lambda w: WIRES.collect_settings(w.experiment),
-        context=context(lambda w: {"config": WIRES.plan[w.experiment].experiment.written}),
+        fnoflow=step(
+            "collect", briefs.experiment, context=briefs.experiment_config, finds=("measures",)
+        ),
     shell:
-        "exec {params.step} --settings {params.settings:q} --context {params.context:q}"
-        " --outputs {output:q} --log {log:q}"
+        "exec {params.fnoflow} --log {log:q}"

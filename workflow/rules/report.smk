@@ -1,7 +1,7 @@
 rule tabulate:
     """Lay a table out as the paper does."""
     input:
-        correlations=lambda w: WIRES.in_experiment(WIRES.tables[w.table], "correlations.csv"),
+        correlations=STUDY.correlations_of,
     output:
         table=report(f"{RESULTS}/{{table}}.csv", category="Tables"),
     log:
@@ -10,40 +10,34 @@ rule tabulate:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=step("tabulate"),
-        code=fingerprint("tabulate"),
-        settings=lambda w: canonical({}),
+        fnoflow=step("tabulate"),
     shell:
-        "exec {params.step} --settings {params.settings:q}"
-        " --inputs {input:q} --outputs {output:q} --log {log:q}"
+        "exec {params.fnoflow} --log {log:q}"
 
 
 rule compare:
     """Set a table beside the published one."""
     input:
-        correlations=lambda w: WIRES.in_experiment(WIRES.tables[w.table], "correlations.csv"),
+        correlations=STUDY.correlations_of,
     output:
         comparison=f"{RESULTS}/{{table}}_comparison.csv",
     log:
         f"{LOGS}/compare/{{table}}.log",
     wildcard_constraints:
-        table=one_of(made.table for made in WIRES.outputs.values() if made.published),
+        table=one_of(made.table for made in STUDY.outputs.values() if made.published),
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        step=step("compare"),
-        code=fingerprint("compare"),
-        settings=lambda w: WIRES.table_settings(w.table),
+        fnoflow=step("compare", briefs.table),
     shell:
-        "exec {params.step} --settings {params.settings:q}"
-        " --inputs {input:q} --outputs {output:q} --log {log:q}"
+        "exec {params.fnoflow} --log {log:q}"
 
 
 rule typeset:
     """Write a table as LaTeX and as a heat map."""
     input:
-        correlations=lambda w: WIRES.in_experiment(WIRES.tables[w.table], "correlations.csv"),
+        correlations=STUDY.correlations_of,
     output:
         latex=f"{RESULTS}/{{table}}.tex",
         png=report(f"{RESULTS}/{{table}}_heatmap.png", category="Tables"),
@@ -54,21 +48,16 @@ rule typeset:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=step("typeset"),
-        code=fingerprint("typeset"),
-        settings=lambda w: WIRES.table_settings(w.table),
+        fnoflow=step("typeset", briefs.table),
     shell:
-        "exec {params.step} --settings {params.settings:q}"
-        " --inputs {input:q} --outputs {output:q} --log {log:q}"
+        "exec {params.fnoflow} --log {log:q}"
 
 
 rule plot:
     """Draw a figure's scatter plots."""
     input:
-        points=lambda w: [WIRES.in_experiment(e, "points.csv") for e in WIRES.figures[w.figure]],
-        tables=lambda w: [
-            file for e in WIRES.figures[w.figure] for file in WIRES.experiment_files(e)
-        ],
+        points=lambda w: STUDY.in_experiments(STUDY.figures[w.figure], ["points.csv"]),
+        tables=lambda w: STUDY.in_experiments(STUDY.figures[w.figure]),
     output:
         png=report(f"{RESULTS}/{{figure}}.png", category="Figures"),
         pdf=f"{RESULTS}/{{figure}}.pdf",
@@ -78,12 +67,9 @@ rule plot:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=step("plot"),
-        code=fingerprint("plot"),
-        settings=lambda w: WIRES.figure_settings(w.figure),
+        fnoflow=step("plot", briefs.figure, finds=("tables",)),
     shell:
-        "exec {params.step} --settings {params.settings:q}"
-        " --inputs {input.points:q} --outputs {output:q} --log {log:q}"
+        "exec {params.fnoflow} --log {log:q}"
 
 
 rule plot_rademacher:
@@ -99,18 +85,20 @@ rule plot_rademacher:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=step("plot_rademacher"),
-        code=fingerprint("plot_rademacher"),
-        settings=lambda w: canonical({}),
+        fnoflow=step("plot_rademacher"),
     shell:
-        "exec {params.step} --settings {params.settings:q}"
-        " --inputs {input:q} --outputs {output:q} --log {log:q}"
+        "exec {params.fnoflow} --log {log:q}"
 
 
 rule write_report:
     """Write the page that says what was found."""
     input:
-        analysis=WIRES.report_inputs(),
+        tables=STUDY.in_experiments(STUDY.plan),
+        correlations=STUDY.in_experiments(STUDY.plan, ["correlations.csv"]),
+        points=STUDY.in_experiments(STUDY.plan, ["points.csv"]),
+        statistics=STUDY.in_experiments(STUDY.plan, ["statistics.csv"]),
+        figures=[f"{RESULTS}/{figure}.png" for figure in STUDY.figures],
+        rademacher=f"{RESULTS}/rademacher.csv" if STUDY.study.rademacher else [],
     output:
         page=report(f"{RESULTS}/report.html", category="Findings"),
     log:
@@ -119,8 +107,6 @@ rule write_report:
     conda:
         "../envs/analysis.yaml"
     params:
-        step=step("write_report"),
-        code=fingerprint("write_report"),
-        settings=lambda w: WIRES.report_settings(),
+        fnoflow=step("write_report", briefs.report, finds=("tables", "correlations", "points")),
     shell:
-        "exec {params.step} --settings {params.settings:q}" " --outputs {output:q} --log {log:q}"
+        "exec {params.fnoflow} --log {log:q}"

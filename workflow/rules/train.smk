@@ -1,11 +1,11 @@
-MACHINE = WIRES.study.machine
+MACHINE = STUDY.study.machine
 CUDA = MACHINE.device != "cpu"
 
 
 rule train:
     """Train one run. A retry resumes from its checkpoint, with more memory and time."""
     input:
-        dataset=lambda w: WIRES.dataset(WIRES.run(w.run).data.id),
+        dataset=STUDY.data_to_train_on,
     output:
         model=f"{RESULTS}/runs/{{run}}/model.nc",
         initial=f"{RESULTS}/runs/{{run}}/initial.nc",
@@ -13,19 +13,15 @@ rule train:
     log:
         f"{LOGS}/train/{{run}}.log",
     wildcard_constraints:
-        run=WIRES.runs_to_train(),
+        run=STUDY.runs_to_train(),
     conda:
         "../envs/learning.yaml"
     threads: MACHINE.threads
     resources:
         gpu=int(CUDA),
-        mem_mb=lambda w, attempt: attempt * memory_mb(WIRES.run(w.run), CUDA),
-        runtime=lambda w, attempt: attempt * runtime_minutes(WIRES.run(w.run)),
+        mem_mb=lambda w, attempt: attempt * memory_mb(STUDY.run(w.run), CUDA),
+        runtime=lambda w, attempt: attempt * runtime_minutes(STUDY.run(w.run)),
     params:
-        step=step("train"),
-        code=fingerprint("train"),
-        settings=lambda w: WIRES.train_settings(w.run),
-        context=context(lambda w: MACHINE.model_dump()),
+        fnoflow=step("train", briefs.run, context=briefs.machine),
     shell:
-        "exec {params.step} --settings {params.settings:q} --context {params.context:q}"
-        " --inputs {input:q} --outputs {output:q} --log {log:q}"
+        "exec {params.fnoflow} --log {log:q}"

@@ -18,14 +18,20 @@ _NETCDF = (b"\x89HDF", b"CDF")
 
 
 def load_weights(source: Any) -> Weights:
-    """The weights of an FNO, as `fnoflow.capacity` takes them.
+    """The weights of an FNO as NumPy arrays, which need no torch.
 
     source: a `torch.nn.Module`, or the path of a fnoflow model.nc, or of a file from `torch.save`
         that holds a neuraloperator model (2.0 or 0.3) or one laid out as in Li et al.'s scripts.
 
     No code in a file is run. Tensors that the theory has no place for, such as biases, are named
     in the result's `left_out`. Any other layout raises a `ValueError` that lists the tensors seen.
+
+    >>> weights = fnoflow.load_weights("model.nc")
+    >>> weights.lift[0].shape, weights.layers[0].spectral.ndim, weights.left_out
+    ((4, 1), 3, ())
     """
+    if isinstance(source, Weights):
+        return source
     if hasattr(source, "to_weights"):
         return source.to_weights()
     # The readers are imported where they are needed, so that a model.nc loads without torch.

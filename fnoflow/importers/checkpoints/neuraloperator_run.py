@@ -4,6 +4,7 @@ The model is built again from its recorded constructor arguments. Only plain val
 activations listed here are passed on, so the file still cannot name code to run.
 """
 
+import copy
 import inspect
 import warnings
 from pathlib import Path
@@ -25,14 +26,21 @@ _MODULES = ("GELU", "ReLU", "SiLU", "ELU", "SELU", "LeakyReLU", "Softplus", "Mis
 _FIX = "Score it with the code that trained it; without --data, inspect still gives its norms."
 
 
-def predict(path: Path, a: NDArray[np.floating], *, batch_size: int = 20) -> NDArray[np.floating]:
-    """The model's output for `a`, both (sample, channel, *space), in evaluation mode."""
-    model = _rebuild(path)
-    if a.shape[1] != model.in_channels or a.ndim - 2 != model.n_dim:
-        raise InputError(
-            f"the data has {a.shape[1]} input channels in {a.ndim - 2}-D, but {path} takes "
-            f"{model.in_channels} in {model.n_dim}-D. Give the data that it was made for."
-        )
+def predict(
+    source: str | Path | nn.Module, a: NDArray[np.floating], *, batch_size: int = 20
+) -> NDArray[np.floating]:
+    """The output for `a`, both (sample, channel, *space), in evaluation mode and on the CPU."""
+    if isinstance(source, nn.Module):
+        model = copy.deepcopy(source).cpu().float().eval()
+        path = type(source).__name__
+    else:
+        model = _rebuild(Path(source))
+        path = str(source)
+        if a.shape[1] != model.in_channels or a.ndim - 2 != model.n_dim:
+            raise InputError(
+                f"the data has {a.shape[1]} input channels in {a.ndim - 2}-D, but {path} takes "
+                f"{model.in_channels} in {model.n_dim}-D. Give the data that it was made for."
+            )
     try:
         with torch.inference_mode():
             batches = torch.tensor(a, dtype=torch.float32).split(batch_size)

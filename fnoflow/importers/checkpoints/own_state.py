@@ -5,6 +5,9 @@ from dataclasses import replace
 from fnoflow.formats.weights import Layer, Weights
 from fnoflow.importers.checkpoints.assembly import as_complex, assemble
 from fnoflow.importers.checkpoints.states import State
+from fnoflow.settings import Architecture
+
+_SETTINGS = Architecture.declared()
 
 
 def recognises(state: State) -> bool:
@@ -38,10 +41,12 @@ def read(state: State) -> Weights:
     architecture = state.attributes.get("architecture")
     if architecture is None or weights.left_out:
         return weights
+    settings = {key: value for key, value in vars(architecture).items() if key in _SETTINGS}
     return replace(
         weights,
         source="fnoflow",
         activation=architecture.activation,
         padding=architecture.padding,
         grid=tuple(state.attributes["grid"]),
+        variant=Architecture(**settings).variant,
     )

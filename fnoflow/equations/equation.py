@@ -1,0 +1,63 @@
+"""What a module of this package declares to be an equation."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fnoflow.declarations import Settings, setting
+from fnoflow.values import SEED, whole
+
+Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Equation(Settings, ABC):
+    """A learning problem: random inputs, and the targets that an equation gives for them.
+
+    A subclass adds its own settings. Its module's name is its name in a config and in a command.
+    """
+
+    method: ClassVar[str] = ""  # how it is solved, for the data set's attributes
+    channels: ClassVar[int] = 2  # of the input and the target together, to estimate memory
+
+    train: int = setting(800, whole(1, 1_000_000), "Training samples.")
+    test: int = setting(200, whole(1, 1_000_000), "Test samples.")
+    holdout: int = setting(2000, whole(0, 1_000_000), "Held-out samples, for certificates.")
+    seed: int = setting(0, SEED, "Of the inputs. Each split has its own stream.")
+
+    @abstractmethod
+    def coordinates(self) -> tuple[Array, ...]:
+        """The grid's points along each axis."""
+
+    @abstractmethod
+    def draw(self, generator: np.random.Generator, samples: int) -> Array:
+        """Inputs, (sample, channel, *space). Asking for more must keep the first ones."""
+
+    @abstractmethod
+    def solve(self, a: Array) -> Array:
+        """The targets of inputs `a`, (sample, channel, *space)."""
+
+    @classmethod
+    def name(cls) -> str:
+        return cls.__module__.rpartition(".")[2]
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        return tuple(len(axis) for axis in self.coordinates())
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"train": self.train, "test": self.test, "holdout": self.holdout}
+
+    @property
+    def size(self) -> int:
+        """Samples times points."""
+        return sum(self.counts.values()) * math.prod(self.grid)
+
+    def written(self) -> dict[str, Any]:
+        """Every setting, as the `data` of a config."""
+        return {"equation": self.name(), **asdict(self)}

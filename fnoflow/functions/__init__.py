@@ -1,0 +1,1 @@
+"""The Python functions that join several stages. The commands call them too."""

@@ -1,0 +1,161 @@
+"""Training one model outside a study, from Python or from the command line."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich import progress
+from rich.console import Console
+
+from fnoflow.declarations import declared_in, label, parse_all, takes
+from fnoflow.errors import InputError, wrong
+from fnoflow.formats.dataset import Dataset
+from fnoflow.formats.digests import file_digest
+from fnoflow.formats.netcdf import refuse_to_replace
+from fnoflow.formats.outcome import OUTCOME
+from fnoflow.formats.provenance import provenance
+from fnoflow.formats.weights import MODEL, Weights
+from fnoflow.functions.loading import load_dataset, load_model
+from fnoflow.learning.checkpoint import is_checkpoint
+from fnoflow.learning.model import FNO
+from fnoflow.learning.runner import Progress, RunFiles, Trained, run_training
+from fnoflow.settings import Architecture, Machine, Training
+from fnoflow.study.numerics import stamp
+from fnoflow.study.plan import Run, Source, make_run
+
+_SETTINGS = declared_in(Architecture, Training, Machine)
+
+
+@takes(Architecture, Training, Machine)
+def train(
+    data: str | Path | Dataset,
+    *,
+    out: str | Path | None = None,
+    start: Any = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> FNO:
+    """Train an `FNO` on the data's train split, to the weights that `fnoflow train` gives.
+
+    >>> model = fnoflow.train("data.nc", modes=4, width=8, epochs=2, out="mine.nc")
+    >>> tuned = fnoflow.train("data.nc", start=model, epochs=1, learning_rate=1e-4)
+    >>> tuned.architecture.width
+    8
+
+    data: A data set, or its path.
+    out: The model file to write. With it, the same call resumes a run that was stopped.
+    start: A model or its path, to go on from its weights with its architecture. It is not changed.
+    overwrite: Whether `out` may replace a file that is not a fnoflow model.
+    """
+    trained = fit(data, settings, where="", out=out, start=start, overwrite=overwrite)
+    return FNO.from_weights(trained.weights)
+
+
+def fit(
+    data: str | Path | Dataset,
+    given: dict[str, Any],
+    *,
+    where: str,
+    out: str | Path | None,
+    start: Any,
+    overwrite: bool,
+    log_epochs: bool = False,
+) -> Trained:
+    """`where` is how the settings were given, for errors. A run that diverges is an error."""
+    settings = parse_all(given, _SETTINGS, where)
+    dataset = load_dataset(data)
+    files = None if out is None else files_at(Path(out))
+    if files:
+        _protect(files, data, overwrite)
+    source = Source(_data_id(data, dataset), {}, dataset.grid, dataset.counts)
+    weights = None if start is None else _starting_weights(start, dataset)
+    run = make_run((weights.settings() if weights else {}) | settings, source)
+    record = provenance(run.settings, stamp("train"))
+    if weights:
+        _check_unchanged(run, weights, where)
+        record["start"] = weights.digest()
+    with _showing(run.training.epochs, log_epochs) as report:
+        trained = run_training(
+            dataset,
+            weights or run.architecture,
+            run.training,
+            Machine.among(settings),
+            checkpoint=files.checkpoint if files else None,
+            key=record["code"],
+            progress=report,
+        )
+    if trained.outcome.diverged:
+        if files:
+            files.checkpoint.unlink(missing_ok=True)
+        raise InputError(
+            f"Training diverged: {trained.outcome.diverged}. Nothing was written. "
+            f"Try a lower {label(where, 'learning_rate')}."
+        )
+    if files:
+        trained.write(files, record)
+    return trained
+
+
+def files_at(out: Path) -> RunFiles:
+    if out.is_dir() or out.suffix == ".checkpoint":
+        raise InputError(f"--out is {out}, a folder or a checkpoint's name. Give one such as m.nc.")
+    return RunFiles(out, out.with_suffix(".initial.nc"), out.with_suffix(".outcome.nc"))
+
+
+def _protect(files: RunFiles, data: Any, overwrite: bool) -> None:
+    written = [path.resolve() for path in (*files, files.checkpoint)]
+    if not isinstance(data, Dataset) and Path(data).resolve() in written:
+        raise InputError(f"--out is {files.model}, which would replace the data set itself.")
+    for path, kind in zip(files, (MODEL, MODEL, OUTCOME), strict=True):
+        refuse_to_replace(path, kind, overwrite)
+    if not is_checkpoint(files.checkpoint):
+        refuse_to_replace(files.checkpoint, "checkpoint", overwrite)
+
+
+def _data_id(given: Any, data: Dataset) -> str:
+    if not isinstance(given, Dataset):
+        return file_digest(given)[:12]
+    digest = hashlib.sha256()
+    for array in (data.a, data.u, data.split):
+        digest.update(np.ascontiguousarray(array).tobytes())
+    return digest.hexdigest()[:12]
+
+
+def _starting_weights(start: Any, data: Dataset) -> Weights:
+    model = load_model(start)
+    model.check_input(data.a.shape)
+    if len(model.project) != data.u.shape[1]:
+        raise InputError(
+            f"start predicts {len(model.project)} channels, but the data's targets have "
+            f"{data.u.shape[1]}. Give data like that which it was made for."
+        )
+    return replace(model.to_weights(), grid=data.grid)
+
+
+def _check_unchanged(run: Run, start: Weights, where: str) -> None:
+    built = Architecture(**start.settings())
+    for key in Architecture.declared():
+        if getattr(run.architecture, key) != getattr(built, key):
+            fix = f"The model to start from has {getattr(built, key)}. Leave the setting out."
+            raise wrong(label(where, key), getattr(run.architecture, key), fix)
+
+
+@contextmanager
+def _showing(epochs: int, log_epochs: bool) -> Iterator[Progress]:
+    """A bar on a terminal and in a notebook. Elsewhere a line per epoch, or nothing."""
+    console = Console(stderr=True)
+    live = console.is_terminal or console.is_jupyter
+    with progress.Progress(console=console, disable=not live) as bar:
+        task = bar.add_task("starting", total=epochs)
+
+        def report(epoch: int, loss: float) -> None:
+            status = f"epoch {epoch}/{epochs}, loss {loss:.6g}"
+            bar.update(task, completed=epoch, description=status)
+            if log_epochs and not live:
+                print(status, file=console.file, flush=True)
+
+        yield report

@@ -1,0 +1,1 @@
+"""The fast optimiser step. It computes what autograd on `FNO` would (docs/training-step.md)."""

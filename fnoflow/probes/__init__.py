@@ -1,0 +1,1 @@
+"""What needs a model to run: its errors, and the Monte-Carlo Rademacher estimate."""

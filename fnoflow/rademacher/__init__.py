@@ -1,1 +1,0 @@
-"""A Monte-Carlo estimate of the Rademacher complexity, to set beside its upper bounds."""

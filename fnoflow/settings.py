@@ -1,0 +1,112 @@
+"""Every model, training and machine setting, once. An equation declares its own."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from fnoflow.declarations import Settings, setting
+from fnoflow.errors import InputError
+from fnoflow.values import DEVICE, KERNEL, PER_AXIS, SEED, SWITCH, choice, optional, real, whole
+
+MAX_WEIGHTS = 2**28  # real numbers over all layers
+BYTES_PER_WEIGHT = 16  # float32: the weight, its gradient and Adam's two moments
+ACTIVATIONS = ("gelu", "relu")  # functions of torch.nn.functional
+LOSSES = ("squared", "relative")
+TABLE1_GRID = (1.0, 1.2, 1.6, 2.0, 4.0, math.inf)  # of the norms' exponents, p and q
+
+
+@dataclass(frozen=True)
+class Architecture(Settings):
+    modes: tuple[int, ...] = setting(
+        (16,), PER_AXIS, "Fourier bins kept. In 2-D, k1 and k2 keep 2 k1 x k2 bins."
+    )
+    kernel: int | str = setting(
+        1, KERNEL, "The convolution's size; dense is a map over all positions."
+    )
+    depth: int = setting(2, whole(1, 32), "Fourier layers.")
+    width: int = setting(64, whole(1, 1024), "Hidden channels.")
+    activation: str = setting("gelu", choice(*ACTIVATIONS), "Follows every Fourier layer.")
+    padding: str = setting("zeros", choice("zeros", "circular"), "Of the convolution.")
+
+    @property
+    def variant(self) -> dict[str, Any]:
+        """The settings that take this model outside the paper's Definitions 1 and 2."""
+        papers = ("modes", "kernel", "depth", "width", "activation", "padding")
+        return {key: value for key, value in self.changed().items() if key not in papers}
+
+    @property
+    def spectral_weights(self) -> int:
+        """Real numbers in R, over all layers."""
+        per_pair = 2 ** len(self.modes) * math.prod(self.modes)
+        return self.depth * self.width**2 * per_pair
+
+    def local_weights(self, grid: tuple[int, ...]) -> int:
+        """Weights of the convolutions or dense maps, over all layers."""
+        if isinstance(self.kernel, int):
+            per_pair = self.kernel ** len(grid)
+        else:
+            per_pair = math.prod(grid) ** 2 if self.kernel == "dense" else 0
+        return self.depth * self.width**2 * per_pair
+
+    def check_fits(self, grid: tuple[int, ...]) -> None:
+        """Refuse a grid that has too few bins for the modes, or too many points for a dense map."""
+        points = _times(grid)
+        if len(grid) != len(self.modes):
+            raise InputError(
+                f"modes is {_times(self.modes)}, but the grid of {points} points is "
+                f"{len(grid)}-D. Give one number per axis."
+            )
+        most = (*(n // 2 for n in grid[:-1]), grid[-1] // 2 + 1)
+        if any(k > limit for k, limit in zip(self.modes, most, strict=True)):
+            raise InputError(
+                f"modes is {_times(self.modes)}, but a grid of {points} points holds at most "
+                f"{_times(most)}. Use fewer modes or more points."
+            )
+        if isinstance(self.kernel, int) and self.kernel > min(grid):
+            raise InputError(
+                f"kernel is {self.kernel}, wider than the grid of {points} points. "
+                "Use a smaller kernel."
+            )
+        count = self.local_weights(grid)
+        if self.kernel == "dense" and count > MAX_WEIGHTS:
+            raise InputError(
+                f"kernel is dense, which at {points} points, width {self.width} and depth "
+                f"{self.depth} has {count:,} weights and takes "
+                f"{count * BYTES_PER_WEIGHT / 1e9:,.1f} GB to train. The limit is "
+                f"{MAX_WEIGHTS:,} weights. Use fewer points, a smaller width or a convolution."
+            )
+
+
+@dataclass(frozen=True)
+class Signals(Settings):
+    """What a model is built for. In training, the data decides these."""
+
+    input_channels: int = setting(1, whole(1), "Of a.")
+    output_channels: int = setting(1, whole(1), "Of u.")
+    grid: tuple[int, ...] | None = setting(None, optional(PER_AXIS), "Points per axis.")
+
+
+@dataclass(frozen=True)
+class Training(Settings):
+    epochs: int = setting(50, whole(1, 100_000), "Passes over the training samples.")
+    batch_size: int = setting(20, whole(1, 1_000_000), "Samples in a step.")
+    learning_rate: float = setting(
+        1e-3, real(1e-12, 1e12), "Adam's first rate, which falls to 0 along a cosine."
+    )
+    weight_decay: float = setting(0.0, real(0, 1e6), "Added to the gradient, times the weights.")
+    loss: str = setting("squared", choice(*LOSSES), "The error that training minimises.")
+    seed: int = setting(0, SEED, "Of the initial weights and the batches.")
+    tf32: bool = setting(False, SWITCH, "Faster, less exact matrix products on a GPU.")
+
+
+@dataclass(frozen=True)
+class Machine(Settings):
+    """These change a result by rounding at most, so they are in no id."""
+
+    device: str = setting("auto", DEVICE, "auto is CUDA where a card can be used.")
+    threads: int = setting(1, whole(1, 1024), "CPU threads for one run.")
+    cuda_graph: bool = setting(False, SWITCH, "Replay the training step as a CUDA graph.")
+
+
+def _times(sizes: tuple[int, ...]) -> str:
+    return " x ".join(map(str, sizes))

@@ -1,0 +1,151 @@
+"""From what the user wrote to a validated study."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import yaml
+
+from fnoflow.bundle import BUNDLE
+from fnoflow.declarations import Declaration, declared_in, label, mapping, parse_all
+from fnoflow.equations.catalogue import read_equation
+from fnoflow.equations.equation import Equation
+from fnoflow.errors import wrong
+from fnoflow.importers.data.selection import Selection
+from fnoflow.measures import catalogue
+from fnoflow.settings import Architecture, Machine, Training
+from fnoflow.study.keys import FILE_NAME, Analysis, ExperimentKeys, Rademacher, StudyKeys
+from fnoflow.values import FILE, is_nothing, listed
+
+RUN_SETTINGS = declared_in(Architecture, Training)
+
+
+@dataclass(frozen=True)
+class FileData:
+    file: str
+    selection: Selection
+
+    def written(self) -> dict[str, Any]:
+        """As the `data` of a config."""
+        given = {key: value for key, value in asdict(self.selection).items() if value is not None}
+        return {"file": self.file, **given}
+
+
+@dataclass(frozen=True)
+class Question:
+    """An entry of `experiments`, with all that it takes from the rest of the config."""
+
+    name: str
+    entry: ExperimentKeys
+    data: Equation | FileData
+    base: dict[str, Any]  # every model and training setting
+    choices: dict[str, list[Any]]  # the values of each setting that is drawn or gridded
+    written: dict[str, Any]  # a config that holds just this experiment
+
+
+@dataclass(frozen=True)
+class Study:
+    results: str
+    keep_runs: bool
+    machine: Machine
+    analysis: Analysis
+    rademacher: Rademacher | None
+    questions: list[Question]
+
+
+def read_study(config: dict[str, Any]) -> Study:
+    top = StudyKeys.read(config)
+    entries = top.experiments if "experiments" in config else _papers_experiments()
+    questions = [
+        _read_question(name, entry, top)
+        for name, entry in mapping(entries, "experiments").items()
+        if not is_nothing(entry)
+    ]
+    if not questions:
+        raise wrong("experiments", top.experiments, "Give at least one experiment.")
+    sweeps_only = all(question.entry.checkpoints for question in questions)
+    off = is_nothing(top.rademacher) if "rademacher" in config else sweeps_only
+    return Study(
+        results=top.results,
+        keep_runs=top.keep_runs,
+        machine=Machine.read(top.machine, "machine"),
+        analysis=_read_analysis(top.analysis),
+        rademacher=None if off else Rademacher.read(top.rademacher, "rademacher"),
+        questions=questions,
+    )
+
+
+def _read_data(given: Any, where: str) -> Equation | FileData:
+    given = mapping(given, where)
+    if "file" not in given:
+        return read_equation(given, where)
+    file = FILE.parse(given.pop("file"))
+    return FileData(file, Selection.read(given, where))
+
+
+def _papers_experiments() -> dict[str, Any]:
+    return dict(yaml.safe_load((BUNDLE / "config" / "config.yaml").read_bytes())["experiments"])
+
+
+def _read_analysis(given: Any) -> Analysis:
+    analysis = Analysis.read(given, "analysis")
+    known = catalogue.names()
+    for name in analysis.measures:
+        if name not in ("all", *known):
+            raise wrong("analysis.measures", name, f"Give all, or some of: {', '.join(known)}.")
+    chosen = known if "all" in analysis.measures else analysis.measures
+    return replace(analysis, measures=tuple(sorted({"capacity", *chosen})))
+
+
+def _read_question(name: Any, given: Any, top: StudyKeys) -> Question:
+    where = label("experiments", name)
+    name = Declaration(None, FILE_NAME, "").parse(name, "The name of an experiment")
+    given = mapping(given, where)
+    if not given.keys() & {"draw", "grid", "checkpoints"}:
+        papers = _papers_experiments().get(name) or {}
+        fixed = papers.get("fixed", {}) | mapping(given.get("fixed"), label(where, "fixed"))
+        given = papers | given | ({"fixed": fixed} if fixed else {})
+    entry = ExperimentKeys.read(given, where)
+    _check_design(entry, where)
+
+    base = asdict(Architecture.read(top.model, "model"))
+    base |= asdict(Training.read(top.training, "training"))
+    base |= parse_all(entry.fixed, RUN_SETTINGS, label(where, "fixed"))
+    choices = _read_choices(entry, where)
+
+    data = _read_data(top.data, "data")
+    if entry.data:
+        inherited = {} if {"file", "equation"} & entry.data.keys() else mapping(top.data, "data")
+        data = _read_data(inherited | entry.data, label(where, "data"))
+    shared = {key: getattr(top, key) for key in ("results", "data", "model", "training")}
+    return Question(name, entry, data, base, choices, shared | {"experiments": {name: given}})
+
+
+def _read_choices(entry: ExperimentKeys, where: str) -> dict[str, list[Any]]:
+    design = "grid" if entry.draw is None else "draw"
+    under = label(where, design)
+    choices = {}
+    for key, values in entry.choices.items():
+        if values == []:
+            raise wrong(label(under, key), values, "Give at least one value.")
+        choices[key] = [parse_all({key: one}, RUN_SETTINGS, under)[key] for one in listed(values)]
+        if entry.fixed and key in entry.fixed:
+            fix = f"It is under {design} too. Keep one."
+            raise wrong(f"{where}.fixed.{key}", entry.fixed[key], fix)
+    if "seed" in choices and (design == "draw" or entry.seeds):
+        fix = "`runs` and `seeds` already give each run a seed, from training.seed up. Remove it."
+        raise wrong(label(under, "seed"), choices["seed"], fix)
+    return choices
+
+
+def _check_design(entry: ExperimentKeys, where: str) -> None:
+    foreign = ["runs"]
+    if entry.checkpoints is not None:
+        foreign = ["draw", "runs", "grid", "seeds", "fixed", "data"]
+    elif entry.draw is not None:
+        foreign = ["grid", "seeds"]
+    fix = "An experiment is `draw` with `runs`, `grid` with `seeds`, or `checkpoints` alone."
+    for key in foreign:
+        if getattr(entry, key) is not None:
+            raise wrong(label(where, key), getattr(entry, key), fix)
+    if entry.draw is not None and entry.runs is None:
+        raise wrong(label(where, "runs"), None, "Give the number of runs to draw.")

@@ -1,0 +1,53 @@
+"""What a run takes: time and disk as we expect them, and generous requests to a cluster."""
+
+import math
+
+from fnoflow.settings import BYTES_PER_WEIGHT
+from fnoflow.study.plan import Run, Source
+
+JOB_SECONDS = 3.0  # to start Python and read the inputs
+_OPERATIONS_PER_SECOND = 90e9  # one core, fitted to the runs in docs/reproduction
+_SLOW_CORE = 9  # times slower than that one
+_LIBRARIES_MB = {False: 1000, True: 3000}  # torch, without and with CUDA
+_TABLES_BYTES = 250_000  # a run's share of its experiment's tables, logs and figures
+
+
+def training_seconds(run: Run) -> float:
+    """On one CPU core."""
+    model = run.architecture
+    points = math.prod(run.data.grid)
+    positions = 1 if model.kernel == "dense" else points
+    products = positions * model.local_weights(run.data.grid) + 2 * model.spectral_weights
+    transforms = model.depth * model.width * points * (4 * max(model.modes) + 50)
+    passes = 3 * run.training.epochs * run.data.counts["train"] + sum(run.data.counts.values())
+    return passes * 2 * (products + transforms) / _OPERATIONS_PER_SECOND
+
+
+def dataset_bytes(data: Source) -> int:
+    return 8 * math.prod(data.grid) * sum(data.counts.values()) * data.channels
+
+
+def run_bytes(run: Run) -> int:
+    """On the disk: the initial and final weights, each sample's error, and the analysis."""
+    return 2 * 4 * _weights(run) + 100 * sum(run.data.counts.values()) + _TABLES_BYTES
+
+
+def working_mb(run: Run) -> int:
+    """The tensors of a run in training, wherever they lie."""
+    activations = 4 * run.activations * (6 * run.architecture.depth + 8)
+    # A checkpoint and the files written hold further copies of the weights.
+    weights = 3 * BYTES_PER_WEIGHT * _weights(run)
+    return math.ceil((3 * dataset_bytes(run.data) + activations + weights) / 1e6)
+
+
+def memory_mb(run: Run, cuda: bool) -> int:
+    return _LIBRARIES_MB[cuda] + working_mb(run)
+
+
+def runtime_minutes(run: Run) -> int:
+    """Long enough for a slow CPU."""
+    return 5 + math.ceil(_SLOW_CORE * training_seconds(run) / 60)
+
+
+def _weights(run: Run) -> int:
+    return run.architecture.spectral_weights + run.architecture.local_weights(run.data.grid)

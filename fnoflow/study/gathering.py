@@ -1,0 +1,146 @@
+"""An experiment's tables, from the measures and outcomes of its runs."""
+
+import json
+from collections import defaultdict
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fnoflow.errors import InputError
+from fnoflow.formats.experiment import COLUMNS, Design, Experiment
+from fnoflow.formats.outcome import Outcome, read_outcome
+from fnoflow.measures import certificates
+from fnoflow.settings import LOSSES
+from fnoflow.stats.gaps import gap_row, gaps
+from fnoflow.study.plan import Planned, Run
+from fnoflow.study.stored import Store
+from fnoflow.study.sweeps import ListedModel
+
+Cells = dict[str, Any]  # one row, by column
+
+
+def gather(
+    planned: Planned, design: Design, folder: Path, store: Store, confidence: float, cap: float
+) -> Experiment:
+    """`confidence` and `cap` are those of the certificates."""
+    members, measured = _distinct([*planned.runs, *planned.listed], folder)
+    renamed = _renamed(planned.listed, measured)
+    rows: dict[str, list[Cells]] = defaultdict(list)
+    outcomes: dict[str, Outcome] = {}
+    for member in members:
+        found = measured[member.id]
+        row = {"run": member.id, **found["shape"]}
+        if isinstance(member, Run):
+            outcome = read_outcome(store.run_file(member.id, "outcome"))
+            row = _trained(member, row, outcome)
+        else:
+            row = _listed(member, row, renamed)
+        if found["diverged"]:
+            rows["diverged"].append(row | {"reason": found["diverged"]})
+            continue
+        parts = {"measures": found["measures"], "bounds": found["bounds"]}
+        if isinstance(member, Run):
+            outcomes[member.id] = outcome
+            parts |= _details(outcome, len(members), confidence, cap)
+        else:
+            entry = member.entry
+            parts["gaps"] = [gap_row(design.split, design.loss, entry.train_loss, entry.test_loss)]
+        rows["runs"].append(row | _headline(parts["gaps"]))
+        for name, part in parts.items():
+            rows[name] += [{"run": member.id, **cells} for cells in part]
+
+    tables = {name: _table(rows[name], columns) for name, columns in COLUMNS.items()}
+    varied = [renamed.get(key, key) for key in design.varied]
+    repeats = planned.repeats + len(planned.ids) - len(members)
+    design = replace(design, varied=varied, repeats=repeats)
+    return Experiment(design=design, samples=_samples(outcomes, tables["runs"]), **tables)
+
+
+def _distinct(
+    members: list[Run | ListedModel], folder: Path
+) -> tuple[list[Run | ListedModel], dict[str, Cells]]:
+    """The first member with each set of weights, and every member's measures.
+
+    Copies of one model would pass for independent evidence.
+    """
+    first: dict[str, Run | ListedModel] = {}
+    measured = {}
+    for member in members:
+        path = folder / "measures" / f"{member.id}.json"
+        try:
+            found = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise InputError(f"{path} is damaged ({error}). Delete it and rerun.") from error
+        measured[member.id] = found
+        first.setdefault(member.id if found["diverged"] else found["weights"], member)
+    return list(first.values()), measured
+
+
+def _trained(run: Run, shown: Cells, outcome: Outcome) -> Cells:
+    settings = asdict(run.architecture) | asdict(run.training)
+    made = {key: outcome.notes.get(key) for key in ("device", "code", "versions")}
+    return settings | shown | made | {"dataset": run.data.id, "seconds": outcome.seconds}
+
+
+def _listed(model: ListedModel, shown: Cells, renamed: dict[str, str]) -> Cells:
+    """A setting that the user lists stands over what the tensors show, unless it is `renamed`."""
+    own = {renamed.get(key, key): value for key, value in model.entry.settings.items()}
+    return shown | own | {"name": model.entry.name}
+
+
+def _renamed(models: list[ListedModel], measured: dict[str, Cells]) -> dict[str, str]:
+    """`depth` is the D of the paper's formulas, so a column that means another is kept apart."""
+    for model in models:
+        depth = measured[model.id]["shape"]["depth"]
+        if model.entry.settings.get("depth", depth) != depth:
+            return {"depth": "own_depth"}
+    return {}
+
+
+def _details(
+    outcome: Outcome, models: int, confidence: float, cap: float
+) -> dict[str, list[Cells]]:
+    """Certificates use the held-out samples, or the test samples where there are none."""
+    split = "holdout" if "holdout" in outcome.errors.split else "test"
+    errors = outcome.errors.of(split, "relative")
+    certified = certificates.evaluate(errors, models=models, delta=1 - confidence, cap=cap)
+    return {
+        "gaps": gaps(outcome.errors),
+        "certificates": [row | {"split": split} for row in certified],
+        "history": [{"epoch": i, "loss": loss} for i, loss in enumerate(outcome.history, 1)],
+    }
+
+
+def _headline(run_gaps: list[Cells]) -> Cells:
+    """The first row is the paper's gap, or the one that a sweep reports."""
+    first = run_gaps[0]
+    relative = [row for row in run_gaps if (row["split"], row["loss"]) == ("test", "relative")]
+    return {
+        "train_loss": first["train_loss"],
+        "test_loss": first["split_loss"],
+        "gap": first["gap"],
+        "gap_standard_error": first["standard_error"],
+        "test_relative_error": relative[0]["split_loss"] if relative else None,
+    }
+
+
+def _table(rows: list[Cells], leading: tuple[str, ...]) -> pd.DataFrame:
+    table = pd.DataFrame(rows)
+    return table.reindex(columns=[*leading, *(key for key in table if key not in leading)])
+
+
+def _samples(outcomes: dict[str, Outcome], runs: pd.DataFrame) -> xr.Dataset:
+    """Every sample's error under every run, and the predictions of the run with the median loss."""
+    if not outcomes:
+        return xr.Dataset()
+    typical = runs.sort_values("test_loss")["run"].iloc[(len(runs) - 1) // 2]
+    content: dict[str, Any] = {"split": ("sample", outcomes[typical].errors.split)}
+    for loss in LOSSES:
+        losses = np.stack([outcome.errors.each(loss) for outcome in outcomes.values()])
+        content[loss] = (("run", "sample"), losses)
+    content |= outcomes[typical].examples.variables()
+    return xr.Dataset(content, coords={"run": list(outcomes)}, attrs={"example_run": typical})

@@ -1,0 +1,150 @@
+"""The config keys that shape a study, and decide no run's weights."""
+
+import re
+from dataclasses import dataclass
+from os.path import expanduser
+from typing import Any
+
+from fnoflow.declarations import Settings, setting
+from fnoflow.settings import LOSSES, TABLE1_GRID
+from fnoflow.values import (
+    EXPONENT,
+    EXPONENTS,
+    FILE,
+    SEED,
+    SWITCH,
+    Kind,
+    choice,
+    is_nothing,
+    optional,
+    real,
+    require,
+    several,
+    whole,
+)
+
+MAX_RUNS = 20_000
+
+
+def _file_name(value: Any) -> str:
+    """Snakemake reads braces and angle brackets in a path as placeholders."""
+    name = str(value)
+    require(re.fullmatch(r"(?![.\-\s])[^/\\{}<>\x00-\x1f]{1,60}(?<!\s)", name))
+    return name
+
+
+def _stem(value: Any) -> str | None:
+    if is_nothing(value):
+        return None
+    return _file_name(re.sub(r"(?i)\.(csv|tex|png|pdf)$", "", str(value)))
+
+
+def _folder(value: Any) -> str:
+    require(re.fullmatch(r"[^{}<>]*[^{}<>/]/*", str(value)) and not is_nothing(value))
+    return expanduser(str(value)).rstrip("/").removeprefix("./")
+
+
+def _keys(value: Any) -> Any:
+    require(value is None or isinstance(value, dict))
+    return value
+
+
+def _cells(value: Any) -> tuple[tuple[float, ...], ...]:
+    require(isinstance(value, list | tuple))
+    cells = tuple(several(EXPONENT, "").parse(cell) for cell in value)
+    require(all(len(cell) == 2 for cell in cells))
+    return cells
+
+
+_NAME_RULE = (
+    ": 1 to 60 characters, without / \\ { } < or >, and not starting with a dot, a dash or a space"
+)
+FILE_NAME = Kind(_file_name, "a file name", hint=_NAME_RULE)
+_STEM = Kind(_stem, "a file name", hint=_NAME_RULE)
+_FOLDER = Kind(_folder, "a folder's path", hint=", without { } < or >")
+_KEYS = Kind(_keys, "keys and values", hint=" under it, as in `key: value`")
+_SECTION = Kind(lambda value: value, "keys and values")  # checked by the section's own class
+_CELLS = Kind(_cells, "a list of [p, q] pairs", fractions=True)
+_NAMES = several(Kind(lambda name: str(name).strip().lower(), ""), "all, or a list of names")
+_DRAWS = whole(100, 100_000)
+
+
+@dataclass(frozen=True)
+class StudyKeys(Settings):
+    results: str = setting("results", _FOLDER, "The folder for all output.")
+    keep_runs: bool = setting(False, SWITCH, "Keep stored data and runs, whatever code made them.")
+    data: Any = setting(None, _SECTION, "An equation's settings, or a file of your own.")
+    model: Any = setting(None, _SECTION, "The architecture.")
+    training: Any = setting(None, _SECTION, "How each run is trained.")
+    experiments: Any = setting(None, _SECTION, "Which runs are compared. By default, the paper's.")
+    analysis: Any = setting(None, _SECTION, "Measures, statistics and certificates.")
+    rademacher: Any = setting(None, _SECTION, "The Monte-Carlo estimate; null leaves it out.")
+    machine: Any = setting(None, _SECTION, "Where runs compute.")
+
+
+@dataclass(frozen=True)
+class ExperimentKeys(Settings):
+    draw: dict[str, Any] | None = setting(
+        None, _KEYS, "Model or training keys with their values, drawn uniformly for each run."
+    )
+    runs: int | None = setting(
+        None, optional(whole(1, MAX_RUNS)), "How many to draw. More keep the earlier draws."
+    )
+    grid: dict[str, Any] | None = setting(
+        None, _KEYS, "Model or training keys with their values, in every combination."
+    )
+    seeds: int | None = setting(
+        None, optional(whole(1, MAX_RUNS)), "Runs for each combination; by default one."
+    )
+    checkpoints: str | None = setting(
+        None, optional(FILE), "A CSV of your own models and their losses."
+    )
+    fixed: dict[str, Any] | None = setting(
+        None, _KEYS, "Model or training keys for this experiment alone."
+    )
+    data: dict[str, Any] | None = setting(
+        None, _KEYS, "Data keys for this experiment. With file or equation they stand alone."
+    )
+    correlate: str = setting(
+        "capacity",
+        choice("capacity", "scaling"),
+        "The capacity against the gap, or the gap over the spectral norms against k_max^(D/p*).",
+    )
+    p: tuple[float, ...] = setting(TABLE1_GRID, EXPONENTS, "The norms' inner exponents.")
+    q: tuple[float, ...] = setting(TABLE1_GRID, EXPONENTS, "The norms' outer exponents.")
+    table: str | None = setting(None, _STEM, "The table; by default experiments/NAME/table.")
+    figure: str | None = setting(None, _STEM, "The figure; by default experiments/NAME/figure.")
+    panels: tuple[tuple[float, float], ...] = setting(
+        ((1.2, 1.2),), _CELLS, "The (p, q) cells that the figure shows."
+    )
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        return self.draw or self.grid or {}
+
+
+@dataclass(frozen=True)
+class Analysis(Settings):
+    measures: tuple[str, ...] = setting(("all",), _NAMES, "The capacity is always among them.")
+    split: str = setting(
+        "test", choice("test", "holdout"), "With loss, the gap that tables and intervals use."
+    )
+    loss: str = setting("squared", choice(*LOSSES), "For a sweep, it only labels your losses.")
+    confidence: float = setting(0.95, real(0.5, 0.999), "Of intervals, bounds and certificates.")
+    resamples: int = setting(2000, _DRAWS, "Bootstrap draws for an interval.")
+    permutations: int = setting(2000, _DRAWS, "Shuffles for a p-value.")
+    error_cap: float = setting(
+        1.0, real(1e-9, 1e9), "Where a certificate caps a relative error. Fix it before you look."
+    )
+    seed: int = setting(0, SEED, "Of the resampling.")
+
+
+@dataclass(frozen=True)
+class Rademacher(Settings):
+    samples: tuple[int, ...] = setting(
+        (8, 32, 128, 512),
+        several(whole(1, 4096), "a list of whole numbers from 1 to 4,096"),
+        "The sample sizes.",
+    )
+    draws: int = setting(20, whole(2, 200), "Draws of the signs at each size.")
+    seed: int = setting(0, SEED, "Of the inputs and the signs.")

@@ -1,0 +1,91 @@
+"""Which tables and figures a study makes, and what they say of the paper."""
+
+import re
+from dataclasses import dataclass
+
+from fnoflow.equations.burgers import Burgers
+from fnoflow.errors import wrong
+from fnoflow.study.keys import Analysis
+from fnoflow.study.plan import Planned
+
+# By table: what it correlates, and the depth that the paper used.
+_PUBLISHED = {"table1": ("capacity", 2), "table2": ("scaling", 1), "table3": ("scaling", 2)}
+_PAPER_RUNS = {"table1": 100, "figure4": 90, "table2": 14, "table3": 14}
+_RESERVED = r"(?i)rademacher|.*_heatmap|.*_comparison"
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """`table` and `figure` are paths under the results folder, without a suffix."""
+
+    table: str
+    figure: str
+    panels: list[tuple[float, float]]
+    published: int | None  # the paper's table that this one repeats
+
+
+def outputs_of(plan: dict[str, Planned]) -> dict[str, Outputs]:
+    found: dict[str, Outputs] = {}
+    for name, planned in plan.items():
+        entry = planned.question.entry
+        for key in ("table", "figure"):
+            value = getattr(entry, key) or ""
+            if re.fullmatch(_RESERVED, value):
+                raise wrong(f"experiments.{name}.{key}", value, "That name is taken. Use another.")
+        for other, taken in found.items():
+            if taken.table == entry.table:
+                fix = f"{other} writes that table. Give each experiment its own."
+                raise wrong(f"experiments.{name}.table", entry.table, fix)
+        panels = [(p, q) for p, q in entry.panels if p in entry.p and q in entry.q]
+        depths = {run.architecture.depth for run in planned.runs}
+        repeats = _is_burgers(planned) and any(
+            _PUBLISHED.get(entry.table or "") == (entry.correlate, depth) for depth in depths
+        )
+        found[name] = Outputs(
+            table=entry.table or f"experiments/{name}/table",
+            figure=entry.figure or f"experiments/{name}/figure",
+            panels=list(dict.fromkeys(panels)) or [(entry.p[0], entry.q[0])],
+            published=int(str(entry.table)[-1]) if repeats else None,
+        )
+    return found
+
+
+def notice(experiments: list[Planned], analysis: Analysis) -> str:
+    """How Burgers experiments differ from what the paper states; empty if they don't."""
+    burgers = list(filter(_is_burgers, experiments))
+    parts = {"size": _sizes(burgers), "problem": _problems(burgers), "gap": []}
+    if burgers and (analysis.split, analysis.loss) != ("test", "squared"):
+        parts["gap"] = [f"{analysis.loss} error on the {analysis.split} samples"]
+    return " ".join(f"Not the paper's {k}: {', '.join(v)}." for k, v in parts.items() if v)
+
+
+def _problems(experiments: list[Planned]) -> list[str]:
+    differences = []
+    for planned in experiments:
+        for key in ("viscosity", "time", "correlation_length"):
+            value = getattr(planned.question.data, key)
+            if value != getattr(Burgers, key):
+                differences.append(f"{key.replace('_', ' ')} {value:g}")
+    return list(dict.fromkeys(differences))
+
+
+def _sizes(experiments: list[Planned]) -> list[str]:
+    differences: dict[str, None] = {}
+    for planned in experiments:
+        entry = planned.question.entry
+        data = planned.runs[0].data
+        widths = {run.architecture.width for run in planned.runs}
+        least = _PAPER_RUNS.get(entry.table or "") or _PAPER_RUNS.get(entry.figure or "", 0)
+        checks = {
+            f"{data.grid[0]} points": data.grid != (1024,),
+            f"width {', '.join(map(str, sorted(widths)))}": widths != {64},
+            f"{data.counts['train']} training samples": data.counts["train"] != 800,
+            f"{data.counts['test']} test samples": data.counts["test"] != 200,
+            "fewer runs": len(planned.runs) < least,
+        }
+        differences |= {text: None for text, differs in checks.items() if differs}
+    return list(differences)
+
+
+def _is_burgers(planned: Planned) -> bool:
+    return bool(planned.runs) and isinstance(planned.question.data, Burgers)

@@ -1,0 +1,205 @@
+"""From experiments to the data sets and runs that they need, each with its id."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fnoflow.equations.equation import Equation
+from fnoflow.errors import InputError, wrong
+from fnoflow.formats.digests import file_digest, identifier
+from fnoflow.settings import MAX_WEIGHTS, Architecture, Training
+from fnoflow.stats.limits import MOST_DRAWN_RUNS
+from fnoflow.study.config import FileData, Question, Study
+from fnoflow.study.keys import MAX_RUNS
+from fnoflow.study.sweeps import ListedModel, plan_sweep
+
+MAX_ACTIVATIONS = 2**30  # batch size x points x width x depth
+
+
+@dataclass(frozen=True)
+class Source:
+    """A data set: generated from `settings`, or imported from `files` as `settings` say."""
+
+    id: str
+    settings: dict[str, Any]
+    grid: tuple[int, ...]
+    counts: dict[str, int]
+    channels: int = 2  # of the input and the target together
+    files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    data: Source
+    architecture: Architecture
+    training: Training
+
+    @cached_property
+    def id(self) -> str:
+        changed = self.architecture.changed() | self.training.changed()
+        return identifier({"dataset": self.data.id, **changed})
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that the training step is told, and that the run's files record."""
+        return {
+            "dataset": self.data.id,
+            "model": asdict(self.architecture),
+            "training": asdict(self.training),
+        }
+
+    @property
+    def batch(self) -> int:
+        return min(self.training.batch_size, self.data.counts["train"])
+
+    @property
+    def activations(self) -> int:
+        """Numbers in one layer's output, for one batch."""
+        return self.batch * math.prod(self.data.grid) * self.architecture.width
+
+    @property
+    def effect(self) -> tuple[Architecture, Training]:
+        """The settings less what makes no difference. Runs that agree on this are one model."""
+        architecture = self.architecture
+        if architecture.kernel in (1, "none", "dense"):
+            architecture = replace(architecture, padding=Architecture.padding)
+        return architecture, replace(self.training, batch_size=self.batch)
+
+
+@dataclass(frozen=True)
+class Planned:
+    question: Question
+    varied: list[str]
+    runs: list[Run] = field(default_factory=list)
+    listed: list[ListedModel] = field(default_factory=list)
+    repeats: int = 0  # runs that are left out, since each would be the same model as another
+
+    @property
+    def ids(self) -> list[str]:
+        return [run.id for run in self.runs] + [model.id for model in self.listed]
+
+    @property
+    def digest(self) -> str:
+        """A hash of the runs, and of all that a sweep says of them."""
+        entries = [model.entry for model in self.listed]
+        said = [(e.name, e.train_loss, e.test_loss, e.settings) for e in entries]
+        return identifier([self.ids, said, self.repeats])
+
+
+def plan_study(study: Study) -> dict[str, Planned]:
+    """Every experiment's runs, by its name. Whatever could not be trained is refused here."""
+    cache = digest_cache(study.results)
+    total = sum(map(_count, study.questions))
+    if total > MAX_RUNS:
+        raise InputError(
+            f"experiments has {total:,} runs in all, over the limit of {MAX_RUNS:,}. "
+            "Use fewer runs, seeds or grid values."
+        )
+    sources: dict[Equation | FileData, Source] = {}
+    planned = {}
+    for question in study.questions:
+        try:
+            if question.entry.checkpoints:
+                models, varied = plan_sweep(question.entry.checkpoints, cache)
+                planned[question.name] = Planned(question, varied, listed=models)
+                continue
+            if question.data not in sources:
+                sources[question.data] = plan_data(question.data, cache)
+            source = sources[question.data]
+            if not source.counts.get(study.analysis.split):
+                fix = "The data has no such samples. Add some under data, or use the other split."
+                raise wrong("analysis.split", study.analysis.split, fix)
+            planned[question.name] = _plan_runs(question, source)
+        except InputError as error:
+            raise InputError(f"experiments.{question.name}: {error}") from None
+    most = MOST_DRAWN_RUNS // max(len(entry.ids) for entry in planned.values())
+    for key in ("resamples", "permutations"):
+        draws = getattr(study.analysis, key)
+        if draws > most:
+            raise wrong(f"analysis.{key}", draws, f"With this many runs, give at most {most:,}.")
+    return planned
+
+
+def digest_cache(results: str) -> Path:
+    return Path(results) / ".digests"
+
+
+def plan_data(data: Equation | FileData, cache: Path | None = None) -> Source:
+    if isinstance(data, Equation):
+        name = identifier({"equation": data.name(), **data.changed()})
+        return Source(name, data.written(), data.grid, data.counts, data.channels)
+
+    from fnoflow.importers.data.datasets import probe
+
+    files = tuple(filter(None, [data.file, data.selection.test_file]))
+    settings = {
+        "digests": [file_digest(file, cache) for file in files],
+        "selection": replace(data.selection, test_file=None).changed(),
+    }
+    layout = probe(data.file, data.selection)
+    channels = sum(layout.channels)
+    return Source(identifier(settings), settings, layout.grid, layout.counts, channels, files)
+
+
+def make_run(settings: dict[str, Any], data: Source) -> Run:
+    """One number of modes stands for that many along each axis."""
+    model = Architecture.among(settings)
+    if len(model.modes) < len(data.grid):
+        model = replace(model, modes=model.modes * len(data.grid))
+    model.check_fits(data.grid)
+    convolutions = 0 if model.kernel == "dense" else model.local_weights(data.grid)
+    weights = model.spectral_weights + convolutions
+    if weights > MAX_WEIGHTS:
+        fix = f"That makes {weights:,} weights, over {MAX_WEIGHTS:,}. Lower it, or the modes."
+        raise wrong("width", model.width, fix)
+    run = Run(data, model, Training.among(settings))
+    size = run.activations * model.depth
+    if size > MAX_ACTIVATIONS:
+        fix = f"A batch has {size:,} activations, over {MAX_ACTIVATIONS:,}. Lower it, or the width."
+        raise wrong("batch_size", run.training.batch_size, fix)
+    return run
+
+
+def _count(question: Question) -> int:
+    cells = math.prod(map(len, question.choices.values()))
+    return question.entry.runs or cells * (question.entry.seeds or 1)
+
+
+def _variations(question: Question) -> Iterator[dict[str, Any]]:
+    """A drawn value depends on the run's seed and the key alone, so more runs keep the old ones."""
+    first = question.base["seed"]
+    choices = dict(sorted(question.choices.items()))
+    if question.entry.runs:
+        for seed in range(first, first + question.entry.runs):
+            variation = {"seed": seed}
+            for key, values in choices.items():
+                pick = int(identifier([seed, key]), 16)
+                variation[key] = values[pick % len(values)]
+            yield variation
+        return
+    for cell in itertools.product(*choices.values()):
+        for seed in range(first, first + (question.entry.seeds or 1)):
+            yield {"seed": seed} | dict(zip(choices, cell, strict=True))
+
+
+def _plan_runs(question: Question, source: Source) -> Planned:
+    # Each value is checked even if no run happens to draw it.
+    some = question.base | {key: values[0] for key, values in question.choices.items()}
+    for key, values in question.choices.items():
+        for value in values:
+            make_run(some | {key: value}, source)
+    ids = set()
+    distinct: dict[tuple[Architecture, Training], Run] = {}
+    for variation in _variations(question):
+        run = make_run(question.base | variation, source)
+        if run.id in ids:
+            raise InputError(f"grid gives {variation} twice. List each value once.")
+        ids.add(run.id)
+        distinct.setdefault(run.effect, run)
+    varied = [key for key, values in question.choices.items() if len(set(values)) > 1]
+    varied = sorted(set(varied) - {"seed"})
+    return Planned(question, varied, list(distinct.values()), repeats=len(ids) - len(distinct))

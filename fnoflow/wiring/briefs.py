@@ -1,0 +1,136 @@
+"""What each step is told. Its settings decide whether it reruns, and its context does not."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+from fnoflow.errors import InputError
+from fnoflow.study.config import Question
+from fnoflow.study.costs import working_mb
+from fnoflow.study.numerics import synonyms
+from fnoflow.wiring.wires import Wildcards, Wires
+
+Brief = dict[str, Any]
+_SCALING_MEASURES = ("spectral_product", "initial_spectral_product", "outer_product")
+
+
+def data(wires: Wires, wildcards: Wildcards) -> Brief:
+    return wires.sources[wildcards.dataset].settings
+
+
+def data_files(wires: Wires, wildcards: Wildcards) -> Brief:
+    return {"files": wires.sources[wildcards.dataset].files}
+
+
+def checkpoint(wires: Wires, wildcards: Wildcards) -> Brief:
+    return {"digest": wires.imported[wildcards.run].digest}
+
+
+def checkpoint_file(wires: Wires, wildcards: Wildcards) -> Brief:
+    return {"file": str(wires.imported[wildcards.run].entry.path)}
+
+
+def run(wires: Wires, wildcards: Wildcards) -> Brief:
+    return wires.run(wildcards.run).settings
+
+
+def machine(wires: Wires, wildcards: Wildcards) -> Brief:
+    return {
+        "machine": asdict(wires.study.machine),
+        "megabytes": working_mb(wires.run(wildcards.run)),
+        "invocation": wires.invocation,
+    }
+
+
+def measures(wires: Wires, wildcards: Wildcards) -> Brief:
+    entry = wires.plan[wildcards.experiment].question.entry
+    analysis = wires.study.analysis
+    needed = _SCALING_MEASURES if entry.correlate == "scaling" else ()
+    brief = {
+        "measures": sorted({*analysis.measures, *needed}),
+        "confidence": analysis.confidence,
+        "p": entry.p,
+        "q": entry.q,
+    }
+    model = wires.listed.get((wildcards.experiment, wildcards.run))
+    if model is None:
+        return brief | {"weight_decay": wires.run(wildcards.run).training.weight_decay}
+    decay = model.entry.settings.get("weight_decay")
+    return brief | {"weight_decay": decay, "train_loss": model.entry.train_loss}
+
+
+def experiment(wires: Wires, wildcards: Wildcards) -> Brief:
+    planned = wires.plan[wildcards.experiment]
+    entry = planned.question.entry
+    analysis = wires.study.analysis
+    design = {
+        "name": wildcards.experiment,
+        "correlate": entry.correlate,
+        "p": entry.p,
+        "q": entry.q,
+        "varied": planned.varied,
+        "split": "test" if planned.listed else analysis.split,
+        "loss": analysis.loss,
+    }
+    certificates = {"confidence": analysis.confidence, "cap": analysis.error_cap}
+    return {"runs": planned.digest, "design": design, "certificates": certificates}
+
+
+def experiment_config(wires: Wires, wildcards: Wildcards) -> Brief:
+    return {"config": wires.plan[wildcards.experiment].question.written}
+
+
+def statistics(wires: Wires, wildcards: Wildcards) -> Brief:
+    keys = ("resamples", "permutations", "confidence", "seed")
+    return {key: getattr(wires.study.analysis, key) for key in keys}
+
+
+def rademacher(wires: Wires, wildcards: Wildcards) -> Brief:
+    if wires.study.rademacher is None:
+        raise InputError("rademacher is off in this study. Give `rademacher: {}` to estimate it.")
+    return asdict(wires.study.rademacher)
+
+
+def table(wires: Wires, wildcards: Wildcards) -> Brief:
+    name = wires.tables[wildcards.table]
+    published = wires.outputs[name].published
+    title = f"Table {published} ({name})" if published else name
+    return {"title": title, "published": published, "notice": wires.notice_on([name])}
+
+
+def figure(wires: Wires, wildcards: Wildcards) -> Brief:
+    names = wires.figures[wildcards.figure]
+    panels = [wires.outputs[name].panels for name in names]
+    return {"panels": panels, "notice": wires.notice_on(names)}
+
+
+def report(wires: Wires, wildcards: Wildcards) -> Brief:
+    study = wires.study
+    return {
+        "sections": [
+            {"table": made.table, "published": made.published, "figure": made.figure}
+            for made in wires.outputs.values()
+        ],
+        "figures": list(wires.figures),
+        "study": {
+            "keep_runs": study.keep_runs,
+            "analysis": asdict(study.analysis),
+            "rademacher": asdict(study.rademacher) if study.rademacher else None,
+            "experiments": {question.name: _resolved(question) for question in study.questions},
+        },
+        "notice": wires.notice,
+        "training_codes": synonyms("train"),
+    }
+
+
+def _resolved(question: Question) -> Brief:
+    """Every setting of an experiment, defaults included, as a config entry that repeats it."""
+    entry = {key: value for key, value in asdict(question.entry).items() if value is not None}
+    del entry["panels"]
+    for axis in "pq":
+        entry[axis] = [value if math.isfinite(value) else "inf" for value in entry[axis]]
+    if question.entry.checkpoints:
+        return entry
+    fixed = {key: value for key, value in question.base.items() if key not in question.choices}
+    design = "draw" if "draw" in entry else "grid"
+    return entry | {"data": question.data.written(), "fixed": fixed, design: question.choices}

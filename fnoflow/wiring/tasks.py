@@ -1,0 +1,83 @@
+"""A job as fnoflow sees it: the command that runs its step, and whether its outputs are current."""
+
+import json
+import os
+import shlex
+import sys
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fnoflow.bundle import PACKAGE
+from fnoflow.formats.digests import canonical, file_digest, identifier
+from fnoflow.formats.provenance import Order, read_record
+from fnoflow.study.numerics import code_of
+from fnoflow.study.plan import Run, Source
+
+
+@dataclass(frozen=True, repr=False)
+class Task:
+    """A rule's one param. In the shell line it reads as the step's command."""
+
+    step: str
+    order: Order
+    study: Any  # the `Wires` that it belongs to, since a workflow may hold several as modules
+    makes: Run | Source | None  # what it stores; the other tasks are analysis, and cheap to redo
+    conda: bool
+
+    def __repr__(self) -> str:
+        """Run from this very copy of fnoflow, the one that was hashed."""
+        if self.conda:
+            python = "python"
+            search = [str(_linked())]
+        else:
+            python = sys.executable
+            search = [str(PACKAGE.parent), os.environ.get("PYTHONPATH", "")]
+        settings = json.loads(canonical(self.order.settings))  # as the record will have them
+        order = json.dumps(asdict(self.order) | {"settings": settings}, default=str)
+        path = os.pathsep.join(filter(None, search))
+        words = ["env", f"PYTHONPATH={path}", python, "-P", "-m", f"fnoflow.steps.{self.step}"]
+        return shlex.join([*words, order])
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """What the step wrote down when it last ran; empty if it has not."""
+        return read_record(self.order.made[0]) or {}
+
+    def why_due(self) -> str:
+        """Why outputs that exist must be made again, or nothing. Their own records decide."""
+        if self.makes is not None:
+            return self.study.store.why_due(self.makes) or ""
+        if not self.record:
+            return "nothing records what made the outputs"
+        if self.record.get("code") != code_of(self.step, self.order.settings):
+            return "the step's code has changed"
+        if self.record.get("settings") != canonical(self.order.settings):
+            return "the step's settings have changed"
+        if self.record.get("inputs") != self.order.origin()["inputs"]:
+            return "the outputs were made from other files"
+        return ""
+
+    def foreign(self, cache: Path) -> list[Path]:
+        """The files at an analysis's outputs that are not what the step wrote."""
+        if self.makes is not None:
+            return []
+        present = [path for path in self.order.made if path.exists()]
+        if self.record and "outputs" not in self.record:  # release 3f8bd7e kept no digests
+            return []
+        written = self.record.get("outputs", {})
+        return [
+            path
+            for path in present
+            if not path.is_file() or written.get(self.order.name(path)) != file_digest(path, cache)
+        ]
+
+
+def _linked() -> Path:
+    """A folder that shows a conda environment fnoflow, but not the packages installed beside it."""
+    folder = Path(".snakemake/fnoflow", identifier(str(PACKAGE))).absolute()
+    if not (folder / "fnoflow").is_symlink():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "fnoflow").symlink_to(PACKAGE)
+    return folder
