@@ -7,6 +7,7 @@ gives the YAML key, the flag, the Python argument, the check, the id, the column
 
 import difflib
 import inspect
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any, Self, TypeVar
@@ -137,5 +138,5 @@ def _typed(value: Any) -> str:
         items = ", ".join(map(_typed, value))
         return f"[{items}]" if len(value) > 1 or isinstance(value[0], tuple) else items
     if isinstance(value, float):
-        return f"{value:.16g}"
+        return "2pi" if value == math.tau else f"{value:g}"
     return "" if value is None else str(value).lower()

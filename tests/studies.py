@@ -57,8 +57,19 @@ class Clone:
         path = self.folder / "fnoflow" / module
         path.write_text(path.read_text() + text)
 
+    def replace(self, file, old, new):
+        text = (self.folder / file).read_text()
+        assert old in text, f"{file} lacks {old!r}"
+        (self.folder / file).write_text(text.replace(old, new))
+
+    def stored(self):
+        """The bytes of every data set and run."""
+        files = [*self.results.glob("datasets/*.nc"), *self.results.glob("runs/*/*.nc")]
+        return {path.relative_to(self.results): path.read_bytes() for path in files}
+
     def start(self, *arguments, **options):
-        command = [sys.executable, "-m", "snakemake", "--configfile", "study.yaml", "--cores", "2"]
+        command = [sys.executable, "-m", "snakemake", "--configfile", self.config.name]
+        command += ["--cores", "2"]
         return subprocess.Popen([*command, *arguments], cwd=self.folder, text=True, **options)
 
     def run(self, *arguments, fails=False, **options):
@@ -71,7 +82,7 @@ class Clone:
 
     def pending(self, *arguments):
         """The number of jobs that each rule would run."""
-        output = self.run("--dry-run", *arguments)
+        output = self.output = self.run("--dry-run", *arguments)
         counts = {rule: int(n) for rule, n in re.findall(r"(?m)^(\w+) +(\d+)$", output)}
         assert counts or "Nothing to be done" in output, output
         return {rule: n for rule, n in counts.items() if rule not in ("all", "total")}

@@ -12,16 +12,12 @@ _waiting: ContextVar[dict[Path, Path] | None] = ContextVar("waiting", default=No
 
 
 @contextmanager
-def together() -> Iterator[dict[Path, Path]]:
+def together() -> Iterator[None]:
     """Put off the renames of the block's writes until it has succeeded, so that none is alone."""
-    waiting = _waiting.get()
-    if waiting is not None:
-        yield waiting
-        return
-    waiting = {}
+    waiting: dict[Path, Path] = {}
     token = _waiting.set(waiting)
     try:
-        yield waiting
+        yield
         for partial, path in waiting.items():
             partial.replace(path)
     finally:
@@ -39,12 +35,19 @@ def replacing(path: str | Path) -> Iterator[Path]:
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    with together() as waiting:
-        waiting[partial] = path
+    waiting = _waiting.get()
+    try:
         yield partial
         # A full disk or quota may only be reported when the data is flushed.
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
+        if waiting is None:
+            partial.replace(path)
+        else:
+            waiting[partial] = path
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
 
 
 def write_text(path: str | Path, text: str) -> None:

@@ -163,6 +163,11 @@ class FNO(nn.Module):
                 f"these weights ({weights.source}) are not a whole model of the paper's form, so "
                 "FNO would compute another function. Run them with the code that trained them."
             )
+        if not weights.variant.keys() <= Architecture.declared().keys():
+            raise InputError(
+                f"these weights have the settings {weights.variant}, which this fnoflow lacks. "
+                "Use the code that trained them."
+            )
         with torch.random.fork_rng(devices=[]):
             model = cls(
                 input_channels=weights.lift[0].shape[1],

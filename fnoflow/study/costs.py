@@ -18,7 +18,8 @@ def training_seconds(run: Run) -> float:
     points = math.prod(run.data.grid)
     positions = 1 if model.kernel == "dense" else points
     products = positions * model.local_weights(run.data.grid) + 2 * model.spectral_weights
-    transforms = model.depth * model.width * points * (4 * max(model.modes) + 50)
+    modes = min(max(model.modes), 20)  # past that, a transform has two stages and hardly grows
+    transforms = model.depth * model.width * points * (4 * modes + 50)
     passes = 3 * run.training.epochs * run.data.counts["train"] + sum(run.data.counts.values())
     return passes * 2 * (products + transforms) / _OPERATIONS_PER_SECOND
 

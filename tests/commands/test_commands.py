@@ -1,13 +1,16 @@
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
+import xarray as xr
 from typer.testing import CliRunner
 
 from fnoflow import load_weights, solve_burgers
@@ -15,6 +18,7 @@ from fnoflow.cli import app
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import read_dataset
 from fnoflow.formats.outcome import read_outcome
+from studies import ROOT, TINY
 
 FNOFLOW = Path(sys.executable).with_name("fnoflow")
 SMALL = ["--modes", "4", "--width", "4"]
@@ -108,3 +112,58 @@ def test_run_names_a_config_in_another_encoding(tmp_path):
     command = [FNOFLOW, "run", "--configfile", "mine.yaml"]
     done = subprocess.run(command, cwd=tmp_path, text=True, capture_output=True)
     assert done.stderr.startswith("error: mine.yaml is not UTF-8")
+
+
+@pytest.fixture
+def mine(data, tmp_path):
+    """Each command, and files that are not what it writes."""
+    (tmp_path / "thesis.tex").write_text("three years")
+    (tmp_path / "notes.checkpoint").write_text("another program's")
+    (tmp_path / "old.outcome.nc").write_bytes(data.read_bytes())
+    (tmp_path / "other.nc").write_bytes(data.read_bytes())
+    xr.Dataset({"mine": 1}, attrs={"kind": "data set"}).to_netcdf(tmp_path / "plain.nc")
+    return {
+        "generate": ["generate", "--points", 8, "--holdout", 0],
+        "import": ["import", data],
+        "train": ["train", data, *SMALL, "--epochs", 1],
+    }
+
+
+@pytest.mark.parametrize(
+    ("command", "out", "message"),
+    [
+        ("generate", "thesis.tex", "thesis.tex exists, and is not a fnoflow data set"),
+        ("import", "plain.nc", "plain.nc exists, and is not a fnoflow data set"),
+        ("train", "other.nc", "other.nc exists, and is a fnoflow data set, not a model"),
+        ("train", "notes.nc", "notes.checkpoint exists, and is not a fnoflow checkpoint"),
+        ("train", "old.nc", "old.outcome.nc exists, and is a fnoflow data set"),
+    ],
+)
+def test_a_command_replaces_only_its_own_kind_of_file(mine, tmp_path, command, out, message):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    arguments = [*mine[command], "--out", tmp_path / out]
+    with pytest.raises(InputError, match=f"{message}.*--overwrite"):
+        invoke(*arguments)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert "Wrote" in invoke(*arguments, "--overwrite")
+    assert "Wrote" in invoke(*arguments)
+
+
+def test_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert invoke("--version") == f"fnoflow {project['version']}\n"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--configfile tiny.yaml results/table1.csv",
+        "--configfile tiny.yaml --config keep_runs=true results/table1.csv",
+    ],
+)
+def test_run_tells_a_target_from_an_options_value(tmp_path, words):
+    shutil.copy(TINY, tmp_path)
+    command = [FNOFLOW, "run", "--dry-run", *words.split()]
+    done = subprocess.run(command, cwd=tmp_path, text=True, capture_output=True)
+    assert re.search(r"tabulate +1\n", done.stdout), done.stderr
+    assert "write_report" not in done.stdout

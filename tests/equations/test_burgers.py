@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from fnoflow.equations.problem import Burgers
 from scipy.integrate import solve_ivp
 from scipy.io import loadmat
 from scipy.signal import resample
 
 from fnoflow import solve_burgers
+from fnoflow.equations.burgers import Burgers
 from fnoflow.equations.fields import gaussian_fields
+from fnoflow.equations.sampling import generate
 
 
 def fields(samples, points, length=2 * np.pi, scale=0.05):
@@ -114,8 +115,8 @@ def test_fields_have_the_stated_covariance(points, length, scale):
 
 
 def test_splits_are_independent_and_stable_under_growth():
-    small = Burgers(points=64, train=3, test=3, holdout=0).generate()
-    large = Burgers(points=64, train=5, test=3, holdout=2).generate()
+    small = generate(Burgers(points=64, train=3, test=3, holdout=0), {})
+    large = generate(Burgers(points=64, train=5, test=3, holdout=2), {})
     np.testing.assert_array_equal(large.part("train")[0][:3], small.part("train")[0])
     np.testing.assert_array_equal(large.part("test")[0], small.part("test")[0])
     assert len(np.unique(large.a[:, 0, 0])) == 10

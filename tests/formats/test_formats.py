@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 from fnoflow.errors import InputError
-from fnoflow.formats.atomic import replacing, write_text
+from fnoflow.formats.atomic import replacing, together, write_text
 from fnoflow.formats.dataset import Dataset, read_dataset, write_dataset
 from fnoflow.formats.digests import check_unchanged, file_digest
 from fnoflow.formats.outcome import read_outcome
@@ -154,3 +154,19 @@ def test_a_cached_digest_follows_the_content(tmp_path):
     assert file_digest(path, tmp_path / "cache") == file_digest(path) != before
     with pytest.raises(InputError, match="changed after"):
         check_unchanged(path, before)
+
+
+def test_files_written_together_are_all_replaced_or_none(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+
+    def write(text, other):
+        with together():
+            write_text(first, text)
+            write_text(other, text)
+
+    write("old", second)
+    with pytest.raises(FileExistsError):
+        write("new", second / "below a file")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(
+        ["first", "second"], "old"
+    )

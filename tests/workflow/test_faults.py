@@ -9,7 +9,7 @@ import subprocess
 import pandas as pd
 
 from fnoflow import load_weights
-from studies import Clone, wait_until
+from studies import Clone, has_text, wait_until
 
 
 def test_a_killed_study_recovers_with_the_documented_command(study):
@@ -45,13 +45,84 @@ def test_diverged_runs_are_counted_and_an_undefined_table_is_left_empty(study):
     assert name not in page
 
 
-def test_a_damaged_or_mismatched_run_is_named(study):
-    truncated, swapped, other = study.models()
-    truncated.write_bytes(truncated.read_bytes()[:2000])
+def test_a_kill_while_retraining_loses_nothing_and_undoing_the_edit_costs_nothing(study):
+    stored = study.stored()
+    endless = (
+        "\nLoop.rate = lambda self: print('stuck', flush=True) or __import__('time').sleep(600)\n"
+    )
+    study.append("learning/loop.py", endless)
+    with (study.folder / "out").open("w") as out:
+        snakemake = study.start(start_new_session=True, stdout=out, stderr=out)
+    with snakemake:
+        try:
+            wait_until(lambda: has_text(study.folder / "out", "stuck"))
+        finally:
+            os.killpg(snakemake.pid, signal.SIGKILL)
+    said = (study.folder / "out").read_text()
+    assert said.index("3 stored runs") < said.index("rule train")
+    assert study.stored() == stored
+
+    study.replace("fnoflow/learning/loop.py", endless, "")
+    study.run("--unlock")
+    assert study.pending() == {}
+
+
+def test_a_failed_retraining_leaves_the_old_runs(study):
+    stored = study.stored()
+    study.append("learning/loop.py", "\nLoop.rate = lambda self: 1 / 0\n")
+    assert "ZeroDivisionError" in study.run("--keep-going", fails=True)
+    assert study.stored() == stored
+
+
+def test_a_truncated_data_set_and_damaged_runs_are_named_and_made_again(study):
+    stored = study.stored()
+    table = (study.results / "table1.csv").read_text()
+    (data,) = study.results.glob("datasets/*.nc")
+    sound, truncated, deleted = study.models()
+    for path in (data, truncated):
+        path.write_bytes(path.read_bytes()[:2000])
+    deleted.unlink()
+    output = study.run("--keep-going", "results/table1.csv")
+    assert re.search(f"{data.name} will be made again, because .* truncated", output)
+    assert f"2 stored runs ({truncated.parent.name}, {deleted.parent.name})" in output
+    kept = {name: old for name, old in stored.items() if name.parent.name == sound.parent.name}
+    assert kept.items() < study.stored().items()
+    assert study.stored().keys() == stored.keys()
+    assert (study.results / "table1.csv").read_text() == table
+
+
+def test_a_lost_or_moved_data_set_retrains_nothing(study):
+    study.set("experiments.random.runs", 4)
+    moved = shutil.copytree(study.results, study.folder / "moved", copy_function=shutil.copy)
+    next(moved.glob("datasets/*.nc")).touch()
+    assert study.pending("--config", "results=moved")["train"] == 1
+    next(study.results.glob("datasets/*.nc")).unlink()
+    pending = study.pending()
+    assert (pending["generate"], pending["train"]) == (1, 1)
+    assert study.pending("-R", "train")["train"] == 4
+
+
+def test_kept_runs_are_never_measured_against_the_wrong_files(study):
+    _, swapped, other = study.models()
     shutil.copy(other, swapped)
-    output = study.run("--keep-going", "results/table1.csv", fails=True)
-    assert re.search(f"{truncated.parent.name}/model.nc is truncated.*delete it", output)
+    study.replace("fnoflow/equations/burgers.py", "return result + mean", "return result")
+    next(study.results.glob("datasets/*.nc")).unlink()
+    output = study.run("--config", "keep_runs=true", "--keep-going", fails=True)
     assert re.search(f"{swapped.parent.name}/model.nc and .* different trainings", output)
+    assert f"{other.parent.name}/model.nc was trained on other data" in output
+
+
+def test_a_users_file_at_an_output_is_named_and_left(study):
+    table = study.results / "table1.csv"
+    table.write_text("my,own\n1,2\n")
+    output = study.run()
+    assert "WARNING: results/table1.csv: this is no longer what fnoflow wrote" in output
+    assert "Traceback" not in output
+    study.set("experiments.random.runs", 4)
+    assert "makes results/table1.csv, but what is there" in study.run(fails=True)
+    (study.results / ".table1.csv.json").unlink()
+    assert "makes results/table1.csv, but what is there" in study.run("--forceall", fails=True)
+    assert table.read_text() == "my,own\n1,2\n"
 
 
 def test_a_job_for_a_run_that_the_config_has_lost_fails(study):

@@ -51,3 +51,30 @@ def test_a_sweep_of_checkpoints_needs_no_training(tmp_path):
     pending = study.pending()
     assert "collect" in pending
     assert "import_checkpoint" not in pending
+
+
+def test_a_sweep_is_never_overwritten_counts_a_model_once_and_may_name_its_depths(tmp_path):
+    study = Clone.fresh(tmp_path)
+    study.results.mkdir()
+    lines = ["checkpoint,train_loss,test_loss,depth"]
+    for i in range(6):
+        torch.manual_seed(i)
+        model = fnoflow.FNO(modes=2 + i, width=2)
+        torch.save(model.state_dict(), study.results / f"{i}.pt")
+        lines.append(f"{i}.pt,1,{2 + i**2},{'deep' if i % 2 else 'shallow'}")
+    torch.save({"model": model.state_dict(), "epoch": 9}, study.results / "again.pt")
+    sweep = "\n".join([*lines, "again.pt,1,27,deep"])
+    (study.results / "sweep.csv").write_text(sweep)
+    entry = {"checkpoints": "results/sweep.csv", "correlate": "scaling", "p": 2, "q": 2}
+    study.set("experiments", {"mine": entry | {"table": "sweep"}})
+    assert "makes results/sweep.csv, but what is there" in study.run(fails=True)
+    assert (study.results / "sweep.csv").read_text() == sweep
+
+    study.set("experiments", {"mine": entry})
+    assert "1 of its runs are the same model as another" in study.run()
+    runs = fnoflow.load_experiment(study.results / "experiments/mine", p=2, q=2)
+    assert runs["own_depth"].tolist() == ["shallow", "deep"] * 3
+    expected = np.corrcoef(runs["gap"] / runs["spectral_product"], np.arange(2, 8))[0, 1]
+    table = pd.read_csv(study.results / "experiments/mine/table.csv", index_col="q")
+    assert table.loc[2, "p=2"] == pytest.approx(expected, abs=1e-4)
+    assert "the same model as another: 1 run" in (study.results / "report.html").read_text()

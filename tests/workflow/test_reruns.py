@@ -1,5 +1,6 @@
 """Whatever changed is redone, and nothing else."""
 
+import re
 import shutil
 
 import numpy as np
@@ -43,7 +44,8 @@ def test_the_study_ends_with_its_table_and_says_that_it_is_small(built):
     closing = built.output[built.output.index("table1.csv: Pearson") :]
     assert "p=1.2" in closing
     assert "Not the paper's size: 32 points" in closing
-    assert str(built.results) in closing
+    assert "random: No verdict" in closing
+    assert closing.endswith(f"The report is {built.results}/report.html\n")
     assert "32 points" in (built.results / "report.html").read_text()
 
 
@@ -76,17 +78,39 @@ def test_a_new_grid_retrains_nothing(study):
     assert not TRAINING & pending.keys()
 
 
-def test_editing_training_code_retrains(study):
+def test_editing_training_code_retrains_and_says_so(study):
     study.append("learning/loop.py")
     pending = study.pending()
     assert pending["train"] == 3
     assert "generate" not in pending
+    assert re.search(
+        r"3 stored runs .* because the code .* has changed. That takes about \d+ s.*keep_runs",
+        study.output,
+    )
 
 
 def test_editing_the_solver_redoes_the_data_and_the_runs(study):
     study.append("equations/burgers.py")
     pending = study.pending()
     assert (pending["generate"], pending["train"]) == (1, 3)
+
+
+def test_editing_a_default_retrains_though_the_ids_stay(study):
+    study.replace("fnoflow/settings.py", "1e-3, real", "2e-3, real")
+    assert study.pending()["train"] == 3
+    study.replace("fnoflow/settings.py", "2e-3, real", "1e-3, real")
+    study.replace("fnoflow/equations/burgers.py", "setting(0.01,", "setting(0.02,")
+    pending = study.pending()
+    assert (pending["generate"], pending["train"]) == (1, 3)
+
+
+def test_editing_messages_steps_and_shell_lines_retrains_nothing(study):
+    for rules in ("train", "data"):
+        study.replace(f"workflow/rules/{rules}.smk", '"exec ', '"true;  exec ')
+    study.replace("fnoflow/learning/model.py", "Give the points per axis.", "Say how many.")
+    for module in ("steps/train.py", "steps/generate.py", "formats/netcdf.py", "wiring/tasks.py"):
+        study.append(module)
+    assert not TRAINING & study.pending().keys()
 
 
 def test_new_epochs_retrain(study):
@@ -101,27 +125,52 @@ def test_added_runs_and_experiments_leave_finished_runs_alone(study):
     assert not TRAINING & study.pending().keys()
 
 
-def test_keep_runs_redoes_the_analysis_alone(study):
-    old = load_weights(study.models()[0]).notes["code"]
+def test_keep_runs_redoes_the_analysis_alone_and_its_advice_holds(study):
+    stored = study.stored()
     for module in ("learning/loop.py", "equations/burgers.py"):
         study.append(module)
     study.set("keep_runs", True)
-    assert study.pending() == {"write_report": 1}
-    study.run()
-    assert old in (study.results / "report.html").read_text()
+    assert not TRAINING & study.pending("--forceall").keys()
     study.set("experiments.random.runs", 4)
-    assert study.pending()["train"] == 1
+    output = study.run()
+    assert stored.items() < study.stored().items()
+    assert "numerics 1 (3 runs)" in (study.results / "report.html").read_text()
+    assert "Run it without keep_runs" in output
+    study.replace("fnoflow/equations/burgers.py", "EDITED = True", "")
+    assert study.pending("--config", "keep_runs=false")["train"] == 3
 
 
-def test_stale_results_are_named_once_snakemakes_records_are_gone(study):
+def test_snakemakes_records_are_not_needed(study):
     shutil.rmtree(study.folder / ".snakemake")
-    assert "WARNING" not in study.run()
-    study.append("learning/loop.py")
+    assert study.pending() == {}
+    assert "metadata" not in study.output
     study.set("analysis.resamples", 101)
-    warning = study.run().split("WARNING")[1]
-    assert all(model.parent.name in warning for model in study.models())
-    assert "statistics.csv" in warning
-    assert "table1.csv" not in warning
+    assert study.pending() == {"compute_statistics": 1, "write_report": 1}
+    study.append("learning/loop.py")
+    assert study.pending()["train"] == 3
+
+
+def test_swapped_tables_are_made_again_without_snakemakes_records(study):
+    def name_tables(*names):
+        for decay, name in enumerate(names):
+            entry = {"grid": {"modes": [2, 3, 4]}, "fixed": {"weight_decay": decay}, "table": name}
+            study.set(f"experiments.e{decay}", entry)
+        study.run("results/a.csv", "results/b.csv")
+        return [(study.results / f"{name}.csv").read_text() for name in names]
+
+    before = name_tables("a", "b")
+    assert before[0] != before[1]
+    shutil.rmtree(study.folder / ".snakemake")
+    assert name_tables("b", "a") == before
+
+
+def test_another_configs_tables_are_replaced_with_a_notice(study):
+    study.set("experiments.random.runs", 4)
+    study.pending()
+    assert "replaces" not in study.output
+    study.config = study.config.rename(study.folder / "other.yaml")
+    study.pending()
+    assert re.search("replaces results of study.yaml: .*results/table1.csv", study.output)
 
 
 def test_snakemakes_own_report(study):

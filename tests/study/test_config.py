@@ -1,29 +1,33 @@
 import math
 import re
+import runpy
 from collections import Counter
 from dataclasses import asdict
+from unittest.mock import Mock
 
+import pandas as pd
 import pytest
 import yaml
-from fnoflow.config import schema
-from fnoflow.equations.problem import Burgers
-from fnoflow.plan import plan_study
-from fnoflow.wiring.resources import memory_mb, runtime_minutes
 
+from fnoflow.equations.burgers import Burgers
 from fnoflow.errors import InputError
 from fnoflow.settings import Architecture, Machine, Training
-from fnoflow.study.config import read_study, refuse_repeated_keys
+from fnoflow.study.config import read_study
+from fnoflow.study.costs import memory_mb, runtime_minutes, training_seconds
+from fnoflow.study.keys import Analysis, ExperimentKeys, Rademacher
+from fnoflow.study.plan import plan_study
+from fnoflow.wiring import briefs
 from fnoflow.wiring.wires import Wires
 from studies import ROOT
 
 PAPER = yaml.safe_load((ROOT / "config" / "config.yaml").read_text())
 SECTIONS = {
-    "data": schema.BurgersData,
-    "model": schema.Model,
-    "training": schema.Training,
-    "machine": schema.Machine,
-    "analysis": schema.Analysis,
-    "rademacher": schema.Rademacher,
+    "data": Burgers,
+    "model": Architecture,
+    "training": Training,
+    "machine": Machine,
+    "analysis": Analysis,
+    "rademacher": Rademacher,
 }
 
 
@@ -36,22 +40,18 @@ def one_run(text):
 
 
 @pytest.mark.parametrize("key", SECTIONS)
-def test_the_shipped_config_lists_every_key_at_its_default(key):
-    assert PAPER[key].keys() == SECTIONS[key].model_fields.keys()
-    assert SECTIONS[key].read(PAPER[key], key) == SECTIONS[key]()
+def test_the_shipped_config_has_the_defaults(key):
+    given = {name: value for name, value in PAPER[key].items() if name != "equation"}
+    assert given
+    assert SECTIONS[key].read(given, key) == SECTIONS[key]()
 
 
-def test_the_library_has_the_same_defaults():
-    assert schema.Model().model_dump() == asdict(Architecture())
-    assert schema.Training().model_dump() == asdict(Training())
-    assert schema.Machine().model_dump() == asdict(Machine())
-    assert schema.BurgersData().model_dump(exclude={"equation"}) == asdict(Burgers())
-
-
-def test_the_manual_names_every_key():
-    manual = (ROOT / "docs" / "configuration.md").read_text()
-    sections = [schema.Top, schema.Experiment, *SECTIONS.values()]
-    assert [k for section in sections for k in section.model_fields if f"`{k}`" not in manual] == []
+def test_the_manuals_tables_are_those_of_the_declarations():
+    tables = runpy.run_path(ROOT / "docs" / "tables.py")
+    pages = {page: page.read_text(encoding="utf-8") for page in tables["PAGES"]}
+    assert all(tables["refreshed"](page) == text for page, text in pages.items()), "run make docs"
+    for name in ("data", *tables["GROUPS"]):
+        assert f"<!-- settings: {name} -->" in "".join(pages.values())
 
 
 def test_the_papers_study():
@@ -73,6 +73,13 @@ def test_ids_never_change():
     """Stored studies are found by these ids."""
     first = plan_study(read_study(PAPER))["random"].runs[0]
     assert (first.data.id, first.id) == ("5762904df716", "743c6bf373db")
+
+
+def test_the_id_of_imported_data_never_changes(tmp_path):
+    """Release 3f8bd7e gave this id."""
+    data = {"file": ROOT / "tests/formats/version1/data.nc", "train": "3", "test": 0.5}
+    study = {"results": tmp_path, "data": data, "experiments": {"a": {"fixed": {"modes": 2}}}}
+    assert plan_study(read_study(study))["a"].runs[0].data.id == "167651d6b441"
 
 
 def test_draws_are_uniform_independent_and_stable_under_growth():
@@ -99,8 +106,8 @@ def test_values_mean_what_the_user_meant(typed, meant):
 
 
 def test_infinity_in_any_spelling():
-    entry = schema.Experiment.read({"p": [".inf", "1", "Inf", math.inf], "q": "inf"}, "")
-    assert (entry.p, entry.q) == ([1, math.inf], [math.inf])
+    entry = ExperimentKeys.read({"p": [".inf", "1", "Inf", math.inf], "q": "inf"}, "")
+    assert (entry.p, entry.q) == ((1, math.inf), (math.inf,))
 
 
 @pytest.mark.parametrize(
@@ -111,7 +118,7 @@ def test_infinity_in_any_spelling():
         ("model: 3", "model is 3. Give keys and values"),
         ("model: {kernel: 2}", "model.kernel is 2. Give an odd size"),
         ("model: {width: true}", "model.width is True. Give a whole number"),
-        ("model: {activation: tanh}", "model.activation is 'tanh'. Give 'gelu' or 'relu'."),
+        ("model: {activation: tanh}", "model.activation is 'tanh'. Give gelu or relu."),
         ("training: {epochs: 2.5}", "training.epochs is 2.5. Give a whole number"),
         ("training: {learning_rate: '0,001'}", "with a point for decimals"),
         ("training: {weight_decay: .nan}", "training.weight_decay is nan"),
@@ -133,23 +140,20 @@ def test_infinity_in_any_spelling():
         ("experiments: {a: {fixed: {kernel: dense}}}", "137.4 GB"),
         ("experiments: {a: {fixed: {width: 1024, modes: 500}}}", "width is 1024. That makes"),
         ("experiments: {a: {grid: {modes: [1, 2]}, seeds: 20000}}", "40,000 runs"),
-        ("experiments: {../a: {}}", "'../a'. It becomes a file name"),
-        ("experiments: {<b>: {}}", "'<b>'. It becomes a file name"),
+        ("experiments: {../a: {}}", "'../a'. Give a file name"),
+        ("experiments: {<b>: {}}", "'<b>'. Give a file name"),
         ("experiments: {a: {table: t}, b: {table: t}}", "a writes that table"),
         ("experiments: {a: {figure: rademacher}}", "That name is taken"),
         ("analysis: {resamples: 1e5}\nexperiments: {a: {seeds: 1000}}", "at most 50,000"),
+        ("model: {depth: 33}", "model.depth is 33. Give a whole number from 1 to 32."),
+        ("data: {equation: wave}", "data.equation is 'wave'. Give burgers"),
+        ("experiments: {a: {grid: {weight_decay: ['0', '01']}}}", "with a point for decimals"),
         ("experiments: {}", "at least one experiment"),
     ],
 )
 def test_a_fault_gets_its_key_its_value_and_the_fix(text, message):
     with pytest.raises(InputError, match=re.escape(message)):
         Wires(yaml.safe_load(text))
-
-
-def test_a_repeated_key_is_refused(tmp_path):
-    (tmp_path / "c.yaml").write_text("training:\n  epochs: 1\nmodel:\ntraining:\n  seed: 1\n")
-    with pytest.raises(InputError, match="training on lines 1 and 4"):
-        refuse_repeated_keys([tmp_path / "c.yaml"])
 
 
 def test_an_experiment_may_have_its_own_data():
@@ -165,11 +169,31 @@ def test_requests_grow_with_the_run():
     assert runtime_minutes(large) > 4 * runtime_minutes(small)
 
 
+def test_the_expected_time_is_near_that_of_the_published_runs():
+    for name, planned in plan_study(read_study(PAPER)).items():
+        published = pd.read_csv(ROOT / "docs" / "reproduction" / name / "runs.csv")
+        expected = sum(map(training_seconds, planned.runs))
+        assert expected == pytest.approx(published["seconds"].sum(), rel=0.35), name
+
+
 def test_no_command_line_grows_with_the_runs():
     few, many = (Wires({"experiments": {"random": {"runs": runs}}}) for runs in (10, 3640))
-    assert len(few.collect_settings("random")) == len(many.collect_settings("random"))
-    assert len(many.report_settings()) - len(few.report_settings()) < 10
-    assert few.report_inputs() == many.report_inputs()
+    for brief in (briefs.experiment, briefs.experiment_config, briefs.report):
+        sizes = [len(str(brief(wires, Mock(experiment="random")))) for wires in (few, many)]
+        assert sizes[1] - sizes[0] < 10
+
+
+@pytest.mark.parametrize(
+    ("grid", "distinct", "repeats"),
+    [
+        ("batch_size: [8, 16, 32, 64], weight_decay: [0, 0.1]", 2, 6),
+        ("batch_size: [4, 8, 16]", 2, 1),
+        ("padding: [zeros, circular], kernel: [none, 1, 3]", 4, 2),
+    ],
+)
+def test_settings_without_an_effect_give_one_run(grid, distinct, repeats):
+    planned = plan(f"data: {{train: 8}}\nexperiments: {{a: {{grid: {{{grid}}}}}}}")["a"]
+    assert (len(planned.runs), planned.repeats) == (distinct, repeats)
 
 
 def test_the_order_of_a_grids_keys_does_not_matter():
@@ -186,9 +210,10 @@ def test_a_fixed_key_is_added_to_the_papers():
 
 def test_another_problem_or_gap_is_never_shown_as_the_papers():
     wires = Wires({"data": {"viscosity": 1}, "analysis": {"loss": "relative"}})
-    for settings in (wires.table_settings("table1"), wires.figure_settings("figure3")):
-        assert "problem: viscosity 1." in settings
-        assert "gap: relative error on the test samples." in settings
+    for settings in (briefs.table, briefs.figure):
+        notice = settings(wires, Mock(table="table1", figure="figure3"))["notice"]
+        assert "problem: viscosity 1." in notice
+        assert "gap: relative error on the test samples." in notice
 
 
 def test_paths_as_users_type_them(monkeypatch, tmp_path):
@@ -206,7 +231,7 @@ def test_a_sweeps_settings_are_told_from_its_labels(tmp_path):
     config = {"results": tmp_path, "experiments": {"a": {"checkpoints": tmp_path / "sweep.csv"}}}
     planned = plan_study(read_study(config))["a"]
     assert planned.varied == ["lr", "optimiser"]
-    assert planned.checkpoints[1].entry.settings["own_name"] == "net1"
+    assert planned.listed[1].entry.settings["own_name"] == "net1"
 
 
 def test_each_sensitivity_experiment_changes_one_choice_of_the_full_study():

@@ -1,0 +1,54 @@
+"""Write the manual's tables of settings from their declarations. `make docs` runs this file."""
+
+import re
+from pathlib import Path
+
+from fnoflow.equations import catalogue
+from fnoflow.equations.equation import Equation
+from fnoflow.importers.data.selection import Selection
+from fnoflow.settings import Architecture, Machine, Training
+from fnoflow.study.keys import Analysis, ExperimentKeys, Rademacher, StudyKeys
+
+PAGES = [Path(__file__).with_name(name) for name in ("configuration.md", "own-data.md")]
+GROUPS = {
+    "study": StudyKeys,
+    "model": Architecture,
+    "training": Training,
+    "experiment": ExperimentKeys,
+    "analysis": Analysis,
+    "rademacher": Rademacher,
+    "machine": Machine,
+    "import": Selection,
+}
+
+
+def table(declared: dict) -> str:
+    rows = ["| key | default | values | meaning |", "|---|---|---|---|"]
+    for key, one in declared.items():
+        rows.append(f"| `{key}` | {one.shown_default} | {one.kind.wanted} | {one.help} |")
+    return "\n".join(rows)
+
+
+def data_tables() -> str:
+    shared = Equation.declared()
+    parts = [table({"equation": catalogue.selector(), **shared})]
+    for name, equation in catalogue.known().items():
+        own = {key: one for key, one in equation.declared().items() if shared.get(key) != one}
+        parts += [f"`{name}`: {equation.__doc__.splitlines()[0]}", table(own)]
+    return "\n\n".join(parts)
+
+
+def refreshed(page: Path) -> str:
+    """The page, with what lies between `<!-- settings: NAME -->` and `<!-- end -->` renewed."""
+
+    def fill(found: re.Match) -> str:
+        body = data_tables() if found[1] == "data" else table(GROUPS[found[1]].declared())
+        return f"<!-- settings: {found[1]} -->\n{body}\n<!-- end -->"
+
+    text = page.read_text(encoding="utf-8")
+    return re.sub(r"(?s)<!-- settings: (\w+) -->.*?<!-- end -->", fill, text)
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(refreshed(page), encoding="utf-8")

@@ -1,0 +1,137 @@
+"""The golden runs, which hold the numerics. `make numerics` runs this file.
+
+It repeats every case, and only if all agree with their stored arrays does it list today's hashes in
+fnoflow/study/numerics.json. A case with no stored arrays gets them. Never delete those of a
+release: they stand for what users have stored. The cases use only the commands, so that any release
+can run them.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+import scipy.io
+import torch
+import xarray as xr
+from typer.testing import CliRunner
+
+from fnoflow.cli import app
+
+GOLDEN = Path(__file__).parent / "numerics" / "golden"
+TRAINING = "--epochs 10 --batch-size 5 --learning-rate 0.01 --weight-decay 0.02 --device cpu"
+# By part: each case's name, and its command.
+CASES = {
+    "burgers": {
+        "burgers": "generate --train 2 --test 1 --holdout 1",
+        "burgers_sharp": "generate --points 63 --length 1 --viscosity 2e-5 --time 0.2 "
+        "--correlation-length 0.2 --train 2 --test 1 --holdout 0 --seed 3",
+    },
+    "import_data": {
+        "import_matlab": "import li.mat --subsample 2 --test 0.25 --holdout 2",
+        "import_hdf5": "import bench.h5 --input-frames 0..1 --samples 9 --drop-endpoint",
+        "import_torch": "import darcy.pt --test-file darcy_test.pt --train 5",
+        "import_npz": "import plane.npz --input a --target u --axes y,sample,channel,x",
+    },
+    "train": {
+        "train_pointwise": "train line.nc --modes 6 --width 4",
+        "train_spectral_only": "train line.nc --modes 24 --width 3 --kernel none --depth 1",
+        "train_wide": "train line.nc --modes 5 --width 3 --kernel 7 --depth 3 --seed 4",
+        "train_relu": "train line.nc --modes 5 --width 4 --kernel 3 --activation relu "
+        "--padding circular --loss relative",
+        "train_plane": "train plane.nc --modes 2x3 --width 3 --kernel 3",
+        "train_dense": "train plane.nc --modes 2 --width 2 --kernel dense --depth 1",
+    },
+}
+TOLERANCES = {"train": 1e-4}  # of an array's largest entry; the others are float64
+
+
+def cases_of(part):
+    """An equation that lists no case of its own is held at its defaults."""
+    default = {part: f"generate --equation {part} --train 1 --test 1 --holdout 0"}
+    return CASES.get(part, default)
+
+
+def write_inputs(folder):
+    """Fields from a formula, so that they depend on no random generator."""
+
+    def field(*shape):
+        return np.sin(np.arange(np.prod(shape)) ** 2 % 101).reshape(shape)
+
+    scipy.io.savemat(folder / "li.mat", {"a": field(12, 8), "u": field(12, 8) ** 2})
+    with h5py.File(folder / "bench.h5", "w") as file:
+        file["tensor"] = field(10, 3, 7).astype(np.float32)
+    for name, samples in (("darcy.pt", 6), ("darcy_test.pt", 2)):
+        a = torch.tensor(field(samples, 4, 4))
+        torch.save({"x": a > 0, "y": a.float()}, folder / name)
+    np.savez(folder / "plane.npz", a=field(6, 16, 2, 5), u=np.tanh(field(6, 16, 2, 5)))
+    np.savez(folder / "line.npz", a=field(16, 48), u=np.cumsum(field(16, 48), 1) / 4)
+    _run(folder, "import line.npz --input a --target u --axes sample,x --out line.nc")
+    _run(folder, CASES["import_data"]["import_npz"] + " --out plane.nc")
+
+
+def repeat(name, command, folder):
+    """Every array in the files that the command writes."""
+    extra = TRAINING if command.startswith("train") else ""
+    _run(folder, f"{command} {extra} --out {name}.nc")
+    arrays = {}
+    for path in [folder / f"{name}.nc", *sorted(folder.glob(f"{name}.*.nc"))]:
+        for key, variable in xr.load_dataset(path).variables.items():
+            values = variable.values
+            arrays[f"{path.name}/{key}"] = (
+                values if values.dtype.kind == "f" else values.astype(str)
+            )
+    return arrays
+
+
+def compare(part, name, arrays):
+    with np.load(GOLDEN / f"{name}.npz") as golden:
+        for key, expected in golden.items():
+            if expected.dtype.kind == "f":
+                limit = TOLERANCES.get(part, 1e-9) * np.abs(expected).max()
+                np.testing.assert_allclose(
+                    arrays[key], expected, 0, limit, err_msg=key, strict=True
+                )
+            else:
+                np.testing.assert_array_equal(arrays[key], expected, err_msg=key)
+
+
+def parts():
+    from fnoflow.equations.catalogue import known
+
+    return ["train", "import_data", *known()]
+
+
+def hold(part, folder):
+    for name, command in cases_of(part).items():
+        arrays = repeat(name, command, folder)
+        if not (GOLDEN / f"{name}.npz").exists():
+            np.savez_compressed(GOLDEN / f"{name}.npz", **arrays)
+        compare(part, name, arrays)
+
+
+def renew():
+    from fnoflow.study.numerics import FIRST, RECORD, numerics_hash
+
+    record = json.loads(RECORD.read_bytes())
+    with tempfile.TemporaryDirectory() as folder:
+        write_inputs(Path(folder))
+        for part in parts():
+            hold(part, Path(folder))
+            *_, (name, hashes) = record.setdefault(part, {FIRST: []}).items()
+            if numerics_hash(part) not in hashes:
+                hashes.append(numerics_hash(part))
+            print(f"{part}: {numerics_hash(part)} stands for {name}")
+    RECORD.write_text(json.dumps(record, indent=1) + "\n")
+
+
+def _run(folder, command):
+    suffixes = (".nc", ".mat", ".h5", ".pt", ".npz")
+    words = [str(folder / word) if word.endswith(suffixes) else word for word in command.split()]
+    result = CliRunner().invoke(app, words, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+
+
+if __name__ == "__main__":
+    renew()

@@ -1,0 +1,111 @@
+"""The examples of docs/development.md and docs/measures.md, applied as they stand."""
+
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import fnoflow
+from studies import ROOT
+
+MANUAL = (ROOT / "docs" / "development.md").read_text(encoding="utf-8")
+
+
+def add_file(study, name):
+    (code,) = re.findall(rf"(?s)```python\n# (fnoflow/\S+/{name}.py)\n(.*?)```", MANUAL)
+    (study.folder / code[0]).write_text(code[1])
+
+
+def apply_diff(study):
+    hunks = re.split(r"(?m)^--- ", re.search(r"(?s)```diff\n(.*?)```", MANUAL)[1])[1:]
+    for hunk in hunks:
+        file, *lines = hunk.splitlines(keepends=True)
+        old, new = ("".join(line[1:] for line in lines if line[0] != sign) for sign in "+-")
+        study.replace(file.strip(), old, new)
+    return len(hunks)
+
+
+def python(study, *arguments):
+    """With the study's copy of the package."""
+    environment = {"PYTHONPATH": str(study.folder), "OMP_NUM_THREADS": "1"}
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(
+        command, cwd=study.folder, env=environment, text=True, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def command(study, words):
+    return python(study, "-c", "from fnoflow.cli import main; main()", *words.split())
+
+
+def test_a_setting_takes_two_files_and_keeps_the_stored_runs(study):
+    stored = study.stored()
+    assert apply_diff(study) == 2
+    python(study, ROOT / "tests" / "golden.py")
+    study.set("experiments.warm", {"grid": {"warmup": [0, 3]}})
+    study.run("results/table1.csv", "results/experiments/warm/runs.csv")
+    assert stored.items() < study.stored().items()
+    runs = fnoflow.load_experiment(study.results / "experiments" / "warm")
+    assert runs["warmup"].tolist() == [0, 3]
+
+    (data,) = study.results.glob("datasets/*.nc")
+    flags = "--width 4 --modes 4 --epochs 2 --batch-size 8 --warmup 3 --out warm.nc"
+    command(study, f"train {data.relative_to(study.folder)} {flags}")
+    cold, warm = (fnoflow.load_weights(study.results / f"runs/{r}/model.nc") for r in runs["run"])
+    assert fnoflow.load_weights(study.folder / "warm.nc").digest() == warm.digest() != cold.digest()
+
+
+def test_a_model_setting_is_trained_stored_and_given_no_bound(study):
+    declared = "    depth: int = setting("
+    residual = '    residual: bool = setting(False, SWITCH, "Add the input of each layer.")\n'
+    study.replace("fnoflow/settings.py", declared, residual + declared)
+    layer = "activation(layer(v))"
+    study.replace("fnoflow/learning/model.py", layer, f"{layer} + self.architecture.residual * v")
+    data = next(study.results.glob("datasets/*.nc")).relative_to(study.folder)
+    said = command(study, f"train {data} --width 4 --modes 4 --epochs 2 --residual --out m.nc")
+    found = json.loads(command(study, f"inspect m.nc --data {data} --json"))
+    assert (found["architecture"]["residual"], found["bounds"]) == (True, [])
+    assert f"train {found['errors'][0]['squared']:.4g}," in said
+    with pytest.raises(ValueError, match="residual"):
+        fnoflow.load_model(study.folder / "m.nc")
+
+
+def test_an_equation_and_measures_take_a_file_each_and_retrain_nothing(study):
+    stored = study.stored()
+    add_file(study, "heat")
+    add_file(study, "negated_loss")
+    plain = re.search(
+        r"(?s)```python\n(.*?)```", (ROOT / "docs" / "measures.md").read_text("utf-8")
+    )
+    (study.folder / "fnoflow/measures/definitions/largest.py").write_text(plain[1])
+    study.append("measures/definitions/largest.py", "BASELINE = True\n")
+    data = {"equation": "heat", "train": 8, "test": 2, "holdout": 0}
+    study.set("experiments.heat", {"data": data})
+    study.run("results/experiments/random/statistics.csv", "results/experiments/heat/runs.csv")
+    assert stored.items() < study.stored().items()
+
+    command(study, "generate --equation heat --train 8 --test 2 --holdout 0 --out heat.nc")
+    heat = fnoflow.load_dataset(study.folder / "heat.nc")
+    np.testing.assert_allclose(
+        np.fft.rfft(heat.u)[..., 2], np.exp(-0.4) * np.fft.rfft(heat.a)[..., 2]
+    )
+    (run,) = fnoflow.load_experiment(study.results / "experiments" / "heat").itertuples()
+    np.testing.assert_equal(
+        fnoflow.load_dataset(study.results / f"datasets/{run.dataset}.nc").u, heat.u
+    )
+
+    run = fnoflow.load_experiment(study.results / "experiments" / "random").iloc[0]
+    model = fnoflow.load_model(study.results / "runs" / run["run"] / "model.nc")
+    a, u = fnoflow.load_dataset(study.results / f"datasets/{run['dataset']}.nc").part("train")
+    loss = (model(-a) + torch.tensor(u)).square().sum().item() / len(a)
+    assert run["negated_loss"] == pytest.approx(loss, rel=1e-5)
+    assert run["largest"] == max(abs(layer.spectral).max() for layer in model.to_weights().layers)
+    statistics = (study.results / "experiments/random/statistics.csv").read_text()
+    assert re.search("(?m)^negated_loss,.*_minus_baseline", statistics)
+    assert not re.search("(?m)^largest,.*_minus_baseline", statistics)
