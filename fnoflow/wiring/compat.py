@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import snakemake
+import snakemake.api  # first, since the modules below import one another in a circle
 from snakemake.exceptions import WorkflowError
 from snakemake.logging import logger
 
