@@ -1,27 +1,35 @@
-PYTHON ?= python3
+# docs/install.md explains PYTHON, TORCH and TORCH_INDEX.
 VENV ?= .venv
 CORES ?= all
 RESULTS ?= results
 BIN := $(VENV)/bin
-INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test test-slurm test-install lint bench reproduction
+# Not taken from the environment, where TORCH often holds a version number.
+TORCH =
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+ifeq ($(TORCH),installed)
+PYTHON ?= python3
+else
+PYTHON ?= $(firstword $(wildcard $(BIN)/python) python3)
+endif
 
-demo: $(INSTALLED)
+.PHONY: demo install test test-slurm test-install lint bench reproduction docs numerics
+
+demo: install
 	$(BIN)/snakemake --cores $(CORES) --configfile config/quick.yaml --quiet rules
 
-test: $(INSTALLED)
+test: install
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
 
 # Needs root, and Debian or Ubuntu.
-test-slurm: $(INSTALLED)
+test-slurm: install
 	tests/cluster/fetch-slurm .cache/slurm
 	unshare --net --uts $(BIN)/pytest -m slurm tests/cluster
 
-test-install: $(INSTALLED)
+test-install: install
 	$(BIN)/pytest -m install tests/install
 
-lint: $(INSTALLED)
+lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -29,14 +37,18 @@ lint: $(INSTALLED)
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
 
-bench: $(INSTALLED)
+bench: install
 	$(BIN)/python -m benchmarks.steps $(ARGS)
 
-reproduction: $(INSTALLED)
+reproduction: install
 	$(BIN)/python docs/reproduction/refresh.py "$(RESULTS)"
 
-$(INSTALLED): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
+docs: install
+	$(BIN)/python docs/tables.py
+
+numerics: install
+	$(BIN)/python tests/golden.py
+
+# Does nothing if the environment is up to date.
+install:
+	@$(PYTHON) tools/install.py --venv "$(VENV)" --torch "$(TORCH)" --cpu-index "$(TORCH_INDEX)"
