@@ -1,32 +1,152 @@
-"""Where a run computes, and the process-wide switches that it needs while it does."""
+"""Where a run computes, and the process-wide switches that it needs while it does.
 
+Looking at the cards creates no CUDA context, so it takes none of their memory.
+"""
+
+import ctypes
+import logging
+import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, NamedTuple
 
 import torch
 
 from fnoflow.errors import InputError
 
+logger = logging.getLogger(__name__)
+Capability = tuple[int, int]
+_OR_CPU = "Use `machine: {device: cpu}` or `--device cpu` to do without a GPU."
+_ALLOTTED = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS")
+# From cuda.h: a stub library and no device, then the two parts of a compute capability.
+_NO_CARD_ERRORS = (34, 100)
+_MAJOR = 75
+_MINOR = 76
+
+
+class Offer(NamedTuple):
+    cards: list[int]  # those that a run may take; with none, it takes the CPU
+    advice: str = ""  # why a card that is present goes unused
+
 
 def choose_device(name: str) -> torch.device:
-    """`auto` is CUDA where there is one. A card asked for by name must exist."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+    """The first card that `name` allows, or the CPU. A process gives its advice once."""
+    offered = offer(name)
+    if offered.advice:
+        _advise(offered.advice)
+    return torch.device("cuda", offered.cards[0]) if offered.cards else torch.device("cpu")
+
+
+def offer(name: str) -> Offer:
+    """The usable cards among those that `name` allows.
+
+    Only `auto` may come to none, and not in a job to which SLURM allotted a card.
+    """
     if name == "cpu":
-        return torch.device("cpu")
-    if not (match := re.fullmatch(r"cuda(?::([0-9]+))?", name)):
+        return Offer([])
+    if not re.fullmatch(r"auto|cuda(:[0-9]+)?", name):
         raise InputError(f"device is {name!r}. Use auto, cpu, cuda or cuda:N.")
-    if not torch.cuda.is_available():
-        cause = "sees no GPU" if torch.version.cuda else "was built without CUDA"
-        raise InputError(
-            f"device is {name}, but PyTorch {torch.__version__} {cause}. "
-            "Use cpu or auto, or run where a CUDA build of PyTorch has a GPU."
+    seen = _capabilities()
+    allowed = list(range(len(seen)))
+    if seen and ":" in name:
+        allowed = [int(name.removeprefix("cuda:"))]
+        if allowed[0] >= len(seen):
+            last = f"cuda:{len(seen) - 1}"
+            raise InputError(f"device is {name}, but the last GPU here is {last}. Use that.")
+    usable = [card for card in allowed if _has_kernels(seen[card])]
+    if usable:
+        return Offer(usable)
+
+    obstacle = _obstacle(allowed[0] if allowed else 0)
+    if name != "auto":
+        raise InputError(f"device is {name}, but {obstacle or _unseen()} {_OR_CPU}")
+    if any(os.environ.get(variable) for variable in _ALLOTTED):
+        raise InputError(f"SLURM gave this job a GPU, but {obstacle or _unseen()} {_OR_CPU}")
+    return Offer([], obstacle and f"Training on the CPU, because {obstacle} {_OR_CPU}")
+
+
+@cache
+def _advise(advice: str) -> None:
+    logger.warning("%s", advice)
+
+
+def _capabilities() -> list[Capability]:
+    """Of each card that PyTorch sees. Its own warnings would repeat the advice in every job."""
+    with warnings.catch_warnings(action="ignore"):
+        if not torch.cuda.is_available():
+            return []
+        torch.cuda.init()  # until then, the count may include cards that CUDA cannot open
+        return [torch.cuda.get_device_capability(card) for card in range(torch.cuda.device_count())]
+
+
+def _has_kernels(card: Capability) -> bool:
+    """Code for sm_XY runs on X.Y and the later X.*; code for compute_XY runs on all later cards."""
+    built = re.findall(r"(sm|compute)_([0-9]+)", " ".join(torch.cuda.get_arch_list()))
+    for kind, number in built:
+        oldest = divmod(int(number), 10)
+        if oldest <= card and (kind == "compute" or oldest[0] == card[0]):
+            return True
+    return not built  # a ROCm build names its cards otherwise
+
+
+def _obstacle(card: int) -> str:
+    """Why PyTorch cannot use this card, and the fix; nothing if there is no such card.
+
+    It asks the driver, which sees a card whatever the build, and obeys CUDA_VISIBLE_DEVICES.
+    """
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return ""
+    error = driver.cuInit(0)
+    if error in _NO_CARD_ERRORS:
+        return ""
+    if error:
+        return f"the NVIDIA driver does not start (CUDA error {error}). Check it with nvidia-smi."
+    handle = _ask(driver.cuDeviceGet, card)
+    major = _ask(driver.cuDeviceGetAttribute, _MAJOR, handle)
+    minor = _ask(driver.cuDeviceGetAttribute, _MINOR, handle)
+    driver_cuda = _ask(driver.cuDriverGetVersion) // 1000
+
+    if not (torch.version.cuda or torch.version.hip):
+        cause = "was built without CUDA"
+    elif torch.version.cuda and driver_cuda < int(torch.version.cuda.split(".")[0]):
+        cause = f"needs CUDA {torch.version.cuda}, and the driver stops at CUDA {driver_cuda}"
+    else:
+        cause = f"has no code for this GPU, of compute capability {major}.{minor}"
+    return f"PyTorch {torch.__version__} {cause}. {_remedy((major, minor), driver_cuda)}"
+
+
+def _ask(function: Callable[..., int], *arguments: int) -> int:
+    answer = ctypes.c_int()
+    function(ctypes.pointer(answer), *arguments)
+    return answer.value
+
+
+def _remedy(card: Capability, driver_cuda: int) -> str:
+    """cu126 has code for capabilities 5.0 to 9.0, and cu130 for 7.5 and later."""
+    if card < (5, 0):
+        return "No current build supports so old a card."
+    if card < (7, 5) or (card < (10, 0) and driver_cuda < 13):
+        update = " Update the NVIDIA driver to 525 or later too." if driver_cuda < 12 else ""
+        return f"Install PyTorch's cu126 build.{update}"
+    update = " Update the NVIDIA driver to 580 or later too." if driver_cuda < 13 else ""
+    return f"Install PyTorch's cu130 build, or a later one.{update}"
+
+
+def _unseen() -> str:
+    """In place of an obstacle, where a card is required and the driver shows none."""
+    if torch.version.cuda or torch.version.hip:
+        return (
+            f"PyTorch {torch.__version__} sees no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES."
         )
-    index, count = int(match[1] or 0), torch.cuda.device_count()
-    if index >= count:
-        raise InputError(f"device is {name}, but the last GPU here is cuda:{count - 1}. Use that.")
-    return torch.device("cuda", index)
+    return (
+        f"PyTorch {torch.__version__} was built without CUDA. Install its cu130 build, "
+        "or cu126 for a V100, an older card or a driver before 580."
+    )
 
 
 def describe(device: torch.device) -> str:
@@ -36,16 +156,25 @@ def describe(device: torch.device) -> str:
 @contextmanager
 def computing(device: torch.device, *, threads: int = 1, tf32: bool = False) -> Iterator[None]:
     """Set the thread count, the precision and the current card, and put them back afterwards."""
-    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
-    before = torch.get_num_threads(), matmul.allow_tf32, cudnn.allow_tf32, cudnn.deterministic
-    torch.set_num_threads(threads)
-    matmul.allow_tf32, cudnn.allow_tf32, cudnn.deterministic = tf32, tf32, True
-    # Weight decay drives unused weights into the denormal range, where a CPU is many times slower.
-    torch.set_flush_denormal(True)
-    try:
-        with torch.cuda.device(device.index if device.type == "cuda" else -1):
-            yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(before[0])
-        matmul.allow_tf32, cudnn.allow_tf32, cudnn.deterministic = before[1:]
+    with ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(threads)
+        # Weight decay drives unused weights into the denormal range, where a CPU is far slower.
+        stack.callback(torch.set_flush_denormal, False)
+        torch.set_flush_denormal(True)
+        if device.type == "cuda":
+            backends: Any = torch.backends
+            _switch(stack, backends.cudnn, "deterministic", True)
+            # A switch that was never set follows its parent, and reads as if it had been set.
+            # Going from the top down touches only those that were, so all are restored exactly.
+            for level in (backends, backends.cudnn, backends.cuda.matmul, backends.cudnn.conv):
+                _switch(stack, level, "fp32_precision", "tf32" if tf32 else "ieee")
+            stack.enter_context(torch.cuda.device(device))
+        yield
+
+
+def _switch(stack: ExitStack, owner: Any, name: str, value: object) -> None:
+    before = getattr(owner, name)
+    if before != value:
+        stack.callback(setattr, owner, name, before)
+        setattr(owner, name, value)

@@ -1,5 +1,5 @@
 # conda picks a CUDA build of pytorch where it sees a driver. To build this on a login node for
-# GPU nodes, set CONDA_OVERRIDE_CUDA to their CUDA version.
+# GPU nodes, set CONDA_OVERRIDE_CUDA to their CUDA version, or to 12.9 at most for a V100.
 channels:
   - conda-forge
 dependencies:

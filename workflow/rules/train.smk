@@ -18,6 +18,7 @@ rule train:
         "../envs/learning.yaml"
     threads: MACHINE.threads
     resources:
+        # SLURM allots a card. On one machine, `--resources gpu=N` limits the runs at once.
         gpu=int(CUDA),
         mem_mb=lambda w, attempt: attempt * memory_mb(STUDY.run(w.run), CUDA),
         runtime=lambda w, attempt: attempt * runtime_minutes(STUDY.run(w.run)),
