@@ -6,8 +6,8 @@ from unittest.mock import Mock
 
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from fake_cuda import Recording
 from fnoflow import FNO
 from fnoflow.learning.tuned import convolution
 from fnoflow.learning.tuned.flat import flatten
@@ -20,29 +20,6 @@ MODELS = [
     {"modes": (2, 3), "kernel": 3, "grid": (8, 6)},
     {"modes": (2, 3), "kernel": "dense", "grid": (4, 6)},
 ]
-
-
-class Recording(TorchDispatchMode):
-    """Like a CUDA graph, replays the operators on the same memory and Python numbers."""
-
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        name = operator.overloadpacket.__name__
-        assert name not in ("_local_scalar_dense", "nonzero", "lift_fresh"), "needs the host"
-        result = operator(*args, **(kwargs or {}))
-        if not operator.is_view and torch.Tag.inplace_view not in operator.tags:
-            self.calls.append((operator, args, kwargs or {}, result))
-        return result
-
-    @torch.no_grad()
-    def replay(self):
-        for operator, args, kwargs, result in self.calls:
-            again = operator(*args, **kwargs)
-            if again is not None and again.data_ptr() != result.data_ptr():
-                result.copy_(again)
 
 
 def both_states(settings, loss, change):
