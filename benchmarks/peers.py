@@ -27,6 +27,21 @@ def complex_weights(layer: nn.Module) -> torch.Tensor:
     return torch.complex(*layer.spectral.detach().unbind(-1)).transpose(0, 1).contiguous()
 
 
+def inverse(spectrum: torch.Tensor, grid: torch.Size) -> torch.Tensor:
+    """irfftn, of a spectrum that need not be Hermitian.
+
+    The CPU ignores the imaginary parts at frequency 0 and at Nyquist, and so pays nothing here.
+    cuFFT's result is undefined unless they are zero.
+    """
+    if not spectrum.is_cuda:
+        return torch.fft.irfftn(spectrum, s=grid)
+    spectrum = torch.fft.ifft(spectrum, dim=2) if len(grid) == 2 else spectrum.clone()
+    spectrum.imag[..., 0] = 0
+    if 2 * (spectrum.shape[-1] - 1) == grid[-1]:
+        spectrum.imag[..., -1] = 0
+    return torch.fft.irfft(spectrum, n=grid[-1])
+
+
 class PlainLayer(nn.Module):
     """rfft, einsum, irfft and a convolution."""
 
@@ -45,10 +60,10 @@ class PlainLayer(nn.Module):
             mixed[:, :, kept, :columns] = torch.einsum(
                 "bixy,ioxy->boxy", spectrum[..., :columns][:, :, kept], self.weights
             )
-            z = torch.fft.irfft2(mixed, s=v.shape[2:])
+            z = inverse(mixed, v.shape[2:])
         else:
             mixed = torch.einsum("bix,iox->box", torch.fft.rfft(v)[..., :columns], self.weights)
-            z = torch.fft.irfft(mixed, n=v.shape[-1])
+            z = inverse(mixed, v.shape[2:])
         return z if self.local is None else z + self.local(v)
 
 

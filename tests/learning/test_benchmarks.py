@@ -4,7 +4,10 @@ import pytest
 import torch
 
 from benchmarks.contender import Contender, Shape
+from benchmarks.peers import peer
 from benchmarks.steps import check_agreement
+from fake_cuda import A100, fake_cuda
+from fnoflow import FNO
 
 
 @pytest.mark.parametrize(
@@ -25,3 +28,25 @@ def test_peers_take_the_same_steps(name, shape):
     both[name].step()
     with pytest.raises(AssertionError, match=f"{name} differs"):
         check_agreement({key: contender.losses() for key, contender in both.items()})
+
+
+@pytest.mark.parametrize(
+    ("modes", "grid"),
+    [((5,), (16,)), ((9,), (16,)), ((8,), (15,)), ((2, 3), (6, 8)), ((3, 5), (6, 8))],
+    ids=str,
+)
+def test_on_a_card_the_peer_inverts_only_hermitian_spectra(modes, grid):
+    torch.manual_seed(0)
+    model = FNO(modes=modes, kernel=1, width=3).double()
+    for layer in model.layers:
+        torch.nn.init.normal_(layer.spectral)
+    a = torch.randn(2, 1, *grid, dtype=torch.float64)
+    on_cpu = peer(model)
+    on_cpu(a).square().sum().backward()
+    with fake_cuda(A100):
+        on_card = peer(model).to("cuda")
+        prediction = on_card(a.to("cuda"))
+        prediction.square().sum().backward()
+    torch.testing.assert_close(prediction, model(a))
+    for ours, theirs in zip(on_card.parameters(), on_cpu.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad)
