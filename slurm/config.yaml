@@ -6,7 +6,8 @@ executor: slurm
 #   train:
 #     slurm_partition: gpu
 #     slurm_account: my-project
-#     gpu: 0 # on a cluster without GPUs
+
+# Each run asks for one GPU. To train on CPUs, set `machine: {device: cpu}` in the study's config.
 
 jobs: 100 # training jobs in the queue at once
 local-cores: 2 # for the second-long steps, which run where Snakemake does

@@ -37,7 +37,7 @@ ReturnToService=2
 GresTypes=gpu
 NodeName=localhost CPUs=2 RealMemory=16000 Gres=gpu:2
 PartitionName=main Nodes=localhost Default=YES State=UP
-PartitionName=other Nodes=localhost State=UP
+PartitionName=gpu Nodes=localhost State=UP
 """
 
 

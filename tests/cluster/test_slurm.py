@@ -18,13 +18,21 @@ PROFILE = [
 ]
 
 
+def on_cpus(folder, runs):
+    """No PyTorch can use this cluster's cards."""
+    study = Clone.fresh(folder)
+    study.set("machine.device", "cpu")
+    study.set("experiments.random.runs", runs)
+    return study
+
+
 def minutes(job):
     hours, rest, _ = map(int, job["TimeLimit"].split(":"))
     return 60 * hours + rest
 
 
 def test_a_study_survives_scancel_and_equals_a_local_one(cluster, tmp_path):
-    queued = Clone.fresh(tmp_path / "queued")
+    queued = on_cpus(tmp_path / "queued", runs=3)
     queued.set("training.epochs", 4000)
     local = queued.copy(tmp_path / "local")
     local.run("results/table1.csv")
@@ -40,12 +48,11 @@ def test_a_study_survives_scancel_and_equals_a_local_one(cluster, tmp_path):
 
     jobs = cluster.jobs(queued.folder)
     assert len(jobs) == 4, "three runs and a retry; the other steps stay out of the queue"
-    assert {job["TresPerJob"] for job in jobs} == {"gres:gpu:1"}
+    assert not any("TresPerJob" in job for job in jobs), "a run on the CPU asks for no GPU"
     cancelled, retried = [job for job in jobs if log.stem in job["Comment"]]
     assert (cancelled["JobState"], retried["JobState"]) == ("CANCELLED", "COMPLETED")
     assert minutes(retried) == 2 * minutes(cancelled)
     assert int(retried["MinMemoryNode"][:-1]) == 2 * int(cancelled["MinMemoryNode"][:-1])
-    assert re.search(r"CUDA_VISIBLE_DEVICES=[01]\n", log.read_text())
     assert int(re.search(r"epoch (\d+)/", log.read_text())[1]) > 100, "the retry started over"
 
     digests = [[read_weights(path).digest() for path in run.models()] for run in (queued, local)]
@@ -53,27 +60,58 @@ def test_a_study_survives_scancel_and_equals_a_local_one(cluster, tmp_path):
     assert (queued.results / "table1.csv").read_text() == (local.results / "table1.csv").read_text()
 
 
-def test_a_queued_job_never_takes_an_edited_config(cluster, tmp_path):
-    """This also follows the profile's own instructions for a partition without GPUs."""
-    study = Clone.fresh(tmp_path / "edited")
-    study.set("experiments.random.runs", 1)
+def test_the_profiles_example_gets_a_gpu_and_a_job_that_cannot_use_it_fails(cluster, tmp_path):
+    study = on_cpus(tmp_path / "example", runs=1)
+    study.set("machine.device", "auto")
     profile = study.folder / "slurm" / "config.yaml"
-    text = re.sub(r"(?m)^# (set-resources:|  +\w+:)", r"\1", profile.read_text())
-    text = re.sub(r" +slurm_account.*\n", "", text).replace("partition: gpu", "partition: other")
-    profile.write_text(text)
+    profile.write_text(re.sub(r"(?m)^# (set-resources:|  +\w+:)", r"\1", profile.read_text()))
 
-    cluster.run("scontrol", "update", "PartitionName=other", "State=DOWN")
+    study.run(*PROFILE, "--retries=0", env=cluster.environment, fails=True)
+
+    (job,) = cluster.jobs(study.folder)
+    assert (job["Partition"], job["TresPerJob"]) == ("gpu", "gres:gpu:1")
+    advice = study.log_that_says("SLURM gave this job a GPU, but PyTorch").read_text()
+    assert "machine: {device: cpu}" in advice
+    assert "Traceback" not in advice
+    assert study.models() == []
+
+
+def test_a_queued_job_never_takes_an_edited_config(cluster, tmp_path):
+    study = on_cpus(tmp_path / "edited", runs=1)
+
+    cluster.run("scontrol", "update", "PartitionName=main", "State=DOWN")
     with study.start(*PROFILE, "--retries=0", env=cluster.environment) as snakemake:
         try:
-            (job,) = wait_until(lambda: cluster.jobs(study.folder))
+            wait_until(lambda: cluster.jobs(study.folder))
             study.set("training.epochs", 3)
-            cluster.run("scontrol", "update", "PartitionName=other", "State=UP")
+            cluster.run("scontrol", "update", "PartitionName=main", "State=UP")
             assert snakemake.wait(300) != 0
         finally:
             snakemake.terminate()
 
-    assert job["Partition"] == "other"
-    assert "TresPerJob" not in job
     assert study.models() == []
     (output,) = study.folder.glob(".snakemake/slurm_logs/**/*.log")
     assert "edited while this job was queued" in output.read_text()
+
+
+def test_a_cancelled_retraining_leaves_the_stored_run(cluster, tmp_path):
+    study = on_cpus(tmp_path / "retrained", runs=1)
+    study.run("results/table1.csv")
+    stored = {path: path.read_bytes() for path in study.results.glob("runs/*/*.nc")}
+    assert len(stored) == 3
+    # The edit makes the run stale, and its job slow enough to cancel.
+    study.append(
+        "learning/loop.py", "\nimport time\nopen('started', 'w').close()\ntime.sleep(600)\n"
+    )
+
+    with study.start(*PROFILE, "--retries=0", env=cluster.environment) as snakemake:
+        try:
+            wait_until((study.folder / "started").exists)
+            (job,) = cluster.jobs(study.folder)
+            cluster.run("scancel", job["JobId"])
+            assert snakemake.wait(300) != 0
+        finally:
+            snakemake.terminate()
+
+    wait_until(lambda: not cluster.run("squeue", "--noheader"))
+    assert {path: path.read_bytes() for path in study.results.glob("runs/*/*.nc")} == stored
