@@ -35,7 +35,7 @@ def _set_up() -> None:
     warnings.simplefilter("ignore")  # the compiler's, about complex numbers
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False  # torch.compile still reads the older switch
 
 
 def _move_in(name: str, shape: Shape, device: torch.device) -> None:

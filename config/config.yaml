@@ -35,7 +35,7 @@ training: # all ours
   tf32: false # faster, less exact matrix products on a GPU
 
 machine: # changing these never reruns anything
-  device: auto # CUDA where there is one; or cpu, cuda, cuda:N
+  device: auto # CUDA where a card can be used; or cpu, cuda, cuda:N
   threads: 1
   cuda_graph: false
 

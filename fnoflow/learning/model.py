@@ -118,7 +118,7 @@ class FNO(nn.Module):
         self.project = _uniform(signals.output_channels, width, fan_in=width)
 
     def forward(self, a: Tensor) -> Tensor:
-        a = torch.as_tensor(a, dtype=self.lift.dtype)
+        a = torch.as_tensor(a, dtype=self.lift.dtype, device=self.lift.device)
         self.check_input(tuple(a.shape))
         activation = getattr(functional, self.architecture.activation)
         v = torch.einsum("bi...,oi->bo...", a, self.lift)

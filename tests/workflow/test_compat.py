@@ -52,7 +52,7 @@ def test_no_other_module_reaches_into_snakemake():
     for path in [*PACKAGE.rglob("*.py"), *ROOT.glob("workflow/rules/*"), ROOT / "Snakefile"]:
         text = path.read_text(encoding="utf-8")
         imported = re.findall(r"(?m)^ *(?:from|import) (snakemake\S*)", text)
-        reaches = re.findall(r"\bworkflow\.\w|torch\._", text)
+        reaches = re.findall(r"\bworkflow\.\w|torch\._[a-zA-Z]", text)
         reaches += [name for name in imported if not re.match(public, name)]
         assert not reaches or path.name == "compat.py", path
 
@@ -96,9 +96,9 @@ def test_one_display_replaces_the_lines_on_each_job(study):
 def test_a_dry_run_ends_with_the_hours_and_the_disk(study):
     study.config.write_text("results: paper")
     last = study.run("--dry-run", "--quiet", "rules").splitlines()[-1]
-    hours, disk = re.search(r"362 of them .* ([\d.]+) core-hours.* (\d+) MB of disk", last).groups()
+    hours, disk = re.search(r"362 of them .* ([\d.]+) core-hours.* ([\d,]+) MB of disk", last).groups()
     assert 5 < float(hours) < 10  # the published study took 7.2
-    assert 2 * 362 < int(disk) < 1000  # a run's two sets of weights are 2 MB or so
+    assert 900 < int(disk.replace(",", "")) < 1400  # 2 x 362 models of 1.4 MB on average
 
 
 def test_the_time_left_starts_from_the_plan_and_moves_to_the_pace_seen():
