@@ -125,11 +125,11 @@ class Wires:
         run = self.run(wildcards.run)
         dataset = self.store.dataset(run.data.id)
         files = [dataset, *(self.store.run_file(run.id, name) for name in RUN_FILES)]
-        if not compat.is_planner(self.workflow) or compat.is_forced(self.workflow, files):
+        planner = compat.is_planner(self.workflow)
+        if not planner or self.store.why_due(run) or compat.is_forced(self.workflow, files):
             return dataset
-        if Path(dataset).exists():
-            return ancient(dataset)
-        return dataset if self.store.why_due(run) else []
+        # Snakemake would rerun whatever follows a missing file, even an ancient one.
+        return ancient(dataset) if Path(dataset).exists() else []
 
     def model_of(self, wildcards: Wildcards) -> str:
         if wildcards.run in self.imported:
