@@ -81,7 +81,7 @@ def read_header(path: str | Path) -> dict[str, str]:
             header = {key: str(content.getncattr(key)) for key in content.ncattrs()}
     except (FileNotFoundError, PermissionError):
         raise
-    except (OSError, RuntimeError):
+    except (OSError, RuntimeError, AttributeError):
         return {}
     _check_version(header.get("format_version", ""), path)
     return header

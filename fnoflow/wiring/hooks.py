@@ -3,8 +3,6 @@
 import atexit
 import gc
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,15 +24,19 @@ def default_config() -> str:
     """The working folder's config, as `fnoflow init` writes it, or else the paper's."""
     own = Path("config/config.yaml")
     file = own if own.is_file() else BUNDLE / own
-    with _reporting("Config error: "):
+    try:
         read_config(file)  # before Snakemake does, which would not say where a fault is
+    except InputError as error:
+        raise WorkflowError(f"Config error: {error}") from None
     return str(file)
 
 
 def wire(workflow: Any, config: dict[str, Any]) -> Wires:
     compat.check()
-    with _reporting("Config error: "):
+    try:
         wires = Wires(_as_meant(workflow, config), workflow)
+    except InputError as error:
+        raise WorkflowError(f"Config error: {error}") from None
     compat.keep_stored_outputs()
     if compat.is_planner(workflow):
         # Planning thousands of jobs otherwise spends a sixth of its time on garbage collection.
@@ -58,8 +60,10 @@ def _as_meant(workflow: Any, config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _open(workflow: Any, wires: Wires, display: Display, jobs: list[Scheduled]) -> None:
-    with _reporting(""):
+    try:
         changed = notices.protect_foreign_files(wires, jobs)
+    except InputError as error:
+        raise WorkflowError(str(error)) from None
     news = notices.opening(wires, jobs, compat.job_slots(workflow))
     if compat.is_dry_run(workflow):
         atexit.register(_say, [*changed, *news])  # or the list of jobs would push it off the screen
@@ -87,11 +91,3 @@ def _close(
 def _say(lines: list[str]) -> None:
     if lines:
         print("", *lines, sep="\n", file=sys.stderr)
-
-
-@contextmanager
-def _reporting(prefix: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise WorkflowError(f"{prefix}{error}") from None

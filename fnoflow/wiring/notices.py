@@ -1,5 +1,6 @@
 """What a study says before its first job, and after its last."""
 
+import math
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from fnoflow.wiring.compat import Scheduled
 from fnoflow.wiring.wires import Wires
 
 _NAMED = 5  # files or runs listed in one sentence
+_SHOWN = ("collect", "tabulate", "plot", "write_report")  # the steps whose outputs people open
 
 
 def protect_foreign_files(wires: Wires, jobs: list[Scheduled]) -> list[str]:
@@ -67,12 +69,13 @@ def opening(wires: Wires, jobs: list[Scheduled], slots: int) -> list[str]:
     size += sum(costs.dataset_bytes(data) for data in made if isinstance(data, Source))
     total = sum(seconds.values())
     elapsed = max(total / slots, *seconds.values())
+    hours = f" ({total / 3600:.1f} core-hours)" if total >= 360 else ""
+    disk = f", and {math.ceil(size / 1e6):,} MB of disk" if size else ""
     plan = (
         f"To do: {_count(len(due), 'job')}, {len(runs):,} of them training. Expect about "
-        f"{total / 3600:.2g} core-hours, or {duration(elapsed)} with {slots:,} at a time"
+        f"{duration(elapsed)} with {slots:,} at a time{hours}{disk}."
     )
-    disk = f", and {size / 1e6:,.0f} MB of disk." if size else "."
-    return [*_remade(wires, due, seconds), *_replaced(due), plan + disk]
+    return [*_remade(wires, due, seconds), *_replaced(due), plan]
 
 
 def _remade(wires: Wires, due: list[Scheduled], seconds: dict[int, float]) -> list[str]:
@@ -100,17 +103,18 @@ def _remade(wires: Wires, due: list[Scheduled], seconds: dict[int, float]) -> li
 
 
 def _replaced(due: list[Scheduled]) -> list[str]:
+    """The experiments, tables and figures that another config made."""
     by_config: dict[str, list[Path]] = defaultdict(list)
     for job in due:
         task = job.task
+        output = task.order.made[0]
         earlier = task.record.get("config", task.order.config)
-        if task.makes is None and task.step != "measure" and earlier != task.order.config:
-            by_config[earlier] += [path for path in task.order.made[:1] if path.exists()]
+        if task.step in _SHOWN and earlier != task.order.config and output.exists():
+            by_config[earlier].append(output.parent if task.step == "collect" else output)
     return [
         f"NOTE: this config replaces results of {config or 'another'}: {_some(paths)}. No trained "
         "run is lost. To keep both sets of tables, give each config its own `results` folder."
         for config, paths in by_config.items()
-        if paths
     ]
 
 

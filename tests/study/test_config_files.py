@@ -90,9 +90,18 @@ def test_snakemake_gets_the_meant_values_with_its_overrides(tmp_path):
     assert (pending["collect"], pending["train"], pending["measure"]) == (2, 10, 13)
 
 
-def test_bare_snakemake_names_the_line_in_the_default_config(tmp_path):
+@pytest.mark.parametrize(
+    ("file", "words", "message"),
+    [
+        ("config/config.yaml", "", "config/config.yaml, line 2 is not YAML"),
+        ("mine.yaml", "--configfile mine.yaml", "mine.yaml, line 2 is not YAML"),
+        ("mine.yaml", "--configfile study.yaml results/table1.csv", "Put it before --configfile"),
+    ],
+)
+def test_bare_snakemake_names_a_fault_too(tmp_path, file, words, message):
     Clone.fresh(tmp_path)
-    (tmp_path / "config" / "config.yaml").write_text("model:\n\twidth: 2")
-    command = [sys.executable, "-m", "snakemake", "--dry-run"]
+    (tmp_path / file).write_text("model:\n\twidth: 2")
+    command = [sys.executable, "-m", "snakemake", "--dry-run", *words.split()]
     done = subprocess.run(command, cwd=tmp_path, text=True, capture_output=True)
-    assert "config/config.yaml, line 2 is not YAML" in done.stdout + done.stderr
+    assert done.returncode == 1
+    assert message in done.stdout + done.stderr

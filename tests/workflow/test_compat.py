@@ -96,7 +96,9 @@ def test_one_display_replaces_the_lines_on_each_job(study):
 def test_a_dry_run_ends_with_the_hours_and_the_disk(study):
     study.config.write_text("results: paper")
     last = study.run("--dry-run", "--quiet", "rules").splitlines()[-1]
-    hours, disk = re.search(r"362 of them .* ([\d.]+) core-hours.* ([\d,]+) MB of disk", last).groups()
+    hours, disk = re.search(
+        r"362 of them .* \(([\d.]+) core-hours.* ([\d,]+) MB of disk", last
+    ).groups()
     assert 5 < float(hours) < 10  # the published study took 7.2
     assert 900 < int(disk.replace(",", "")) < 1400  # 2 x 362 models of 1.4 MB on average
 

@@ -170,7 +170,9 @@ def test_another_configs_tables_are_replaced_with_a_notice(study):
     assert "replaces" not in study.output
     study.config = study.config.rename(study.folder / "other.yaml")
     study.pending()
-    assert re.search("replaces results of study.yaml: .*results/table1.csv", study.output)
+    assert re.search(
+        "replaces results of study.yaml: .*experiments/random, .*table1.csv", study.output
+    )
 
 
 def test_snakemakes_own_report(study):
