@@ -53,12 +53,13 @@ def listed(value: Any) -> list[Any]:
 
 def whole(least: int, most: float = math.inf) -> Kind:
     def parse(value: Any) -> int:
+        require(not re.fullmatch(r"\d{1,3}\.000", str(value)))  # may be thousands
         parsed = number(value)
         require(parsed >= least and parsed.is_integer())
         return int(parsed)
 
     span = f"from {least:,} to {most:,}" if most < math.inf else f"of at least {least:,}"
-    return Kind(parse, f"a whole number {span}", "N", most)
+    return Kind(parse, f"a whole number {span}", "N", most, hint=", in plain digits")
 
 
 def real(least: float, most: float) -> Kind:

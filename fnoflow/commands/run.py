@@ -26,10 +26,15 @@ def _is_pair(word: str) -> bool:
     return "=" in word
 
 
+def _is_quietness(word: str) -> bool:
+    return word in ("all", "host", "progress", "reason", "rules")
+
+
 # Options that take every word after them, and how one of their values differs from a target.
 _GREEDY: dict[str, Callable[[str], bool]] = {
     **dict.fromkeys(("--configfile", "--configfiles"), _is_config),
     **dict.fromkeys(("--config", "-C", "--resources", "--res"), _is_pair),
+    **dict.fromkeys(("--quiet", "-q"), _is_quietness),
 }
 
 
@@ -78,7 +83,9 @@ def _separate_targets(arguments: list[str]) -> tuple[list[str], list[Path], list
         if word not in _GREEDY:
             continue
         following = list(takewhile(lambda value: not value.startswith("-"), rest))
-        values = following[:1] + list(takewhile(_GREEDY[word], following[1:]))
+        values = list(takewhile(_GREEDY[word], following))
+        if word.startswith("--configfile"):
+            values = values or following[:1]
         del rest[: len(values)]
         words += values
         if word.startswith("--configfile"):

@@ -35,5 +35,5 @@ def command(
     if "test" in losses:
         losses["gap"] = losses["test"] - losses["train"]
     typer.echo("Squared error: " + ", ".join(f"{k} {value:.4g}" for k, value in losses.items()))
-    files = ", ".join(map(str, files_at(out)))
+    files = ", ".join(map(str, files_at(out)[:3]))
     typer.echo(f"Wrote {files} ({trained.outcome.seconds:.1f} s, {trained.device}).")

@@ -31,15 +31,16 @@ class Order:
         """The outputs. The job's record lies beside the first."""
         return _paths(self.outputs)
 
+    @property
+    def read(self) -> list[Path]:
+        return _paths(self.inputs)
+
     def name(self, path: Path) -> str:
         """A file as seen from the record, so that the results can be moved."""
         return os.path.relpath(path, self.made[0].parent)
 
-    def origin(self) -> dict[str, Any]:
-        return {"inputs": [self.name(path) for path in _paths(self.inputs)], "config": self.config}
-
-    def digests(self) -> dict[str, str]:
-        return {self.name(path): file_digest(path) for path in self.made}
+    def digests(self, paths: list[Path]) -> dict[str, str]:
+        return {self.name(path): file_digest(path) for path in paths}
 
 
 def versions() -> dict[str, str]:

@@ -28,6 +28,7 @@ from fnoflow.study.numerics import stamp
 from fnoflow.study.plan import Run, Source, make_run
 
 _SETTINGS = declared_in(Architecture, Training, Machine)
+_EXTENSIONS = (".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".pt", ".pth")
 
 
 @takes(Architecture, Training, Machine)
@@ -48,7 +49,7 @@ def train(
 
     data: A data set, or its path.
     out: The model file to write. With it, the same call resumes a run that was stopped.
-    start: A model or its path, to go on from its weights with its architecture. It is not changed.
+    start: A model or its path, to go on from its weights with its architecture.
     overwrite: Whether `out` may replace a file that is not a fnoflow model.
     """
     trained = fit(data, settings, where="", out=out, start=start, overwrite=overwrite)
@@ -101,16 +102,19 @@ def fit(
 
 
 def files_at(out: Path) -> RunFiles:
-    if out.is_dir() or out.suffix == ".checkpoint":
-        raise InputError(f"--out is {out}, a folder or a checkpoint's name. Give one such as m.nc.")
-    return RunFiles(out, out.with_suffix(".initial.nc"), out.with_suffix(".outcome.nc"))
+    """The end of a name such as decay_0.01 is no extension, and dropping it would join two runs."""
+    if out.is_dir():
+        raise InputError(f"--out is {out}, which is a folder. Name a file, such as model.nc.")
+    stem = out.stem if out.suffix.lower() in _EXTENSIONS else out.name
+    ends = (".initial.nc", ".outcome.nc", ".checkpoint")
+    return RunFiles(out, *(out.with_name(stem + end) for end in ends))
 
 
 def _protect(files: RunFiles, data: Any, overwrite: bool) -> None:
-    written = [path.resolve() for path in (*files, files.checkpoint)]
+    written = [path.resolve() for path in files]
     if not isinstance(data, Dataset) and Path(data).resolve() in written:
         raise InputError(f"--out is {files.model}, which would replace the data set itself.")
-    for path, kind in zip(files, (MODEL, MODEL, OUTCOME), strict=True):
+    for path, kind in zip(files, (MODEL, MODEL, OUTCOME), strict=False):
         refuse_to_replace(path, kind, overwrite)
     if not is_checkpoint(files.checkpoint):
         refuse_to_replace(files.checkpoint, "checkpoint", overwrite)

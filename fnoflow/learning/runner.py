@@ -40,10 +40,7 @@ class RunFiles(NamedTuple):
     model: Path
     initial: Path
     outcome: Path
-
-    @property
-    def checkpoint(self) -> Path:
-        return self.model.with_suffix(".checkpoint")
+    checkpoint: Path  # only while the run lasts
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ def main(job: Job, *, tables: list[Path]) -> None:
     design = Design(**job.settings["design"], baselines=catalogue.baselines())
     store = Store(study.results, study.keep_runs)
     experiment = gather(planned, design, folder, store, **job.settings["certificates"])
+    job.found += [folder / "measures" / f"{run}.json" for run in planned.ids]
+    job.found += [Path(store.run_file(run.id, "outcome")) for run in planned.runs]
     _warn(experiment, folder)
     write_experiment(experiment, folder)
 

@@ -5,7 +5,7 @@ import json
 import logging
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ class Job:
     settings: dict[str, Any]  # these decide the result
     context: dict[str, Any]  # these do not: the machine, and where users' files are
     record: dict[str, str]  # how it ran, for the attributes of a netCDF output
+    found: list[Path] = field(default_factory=list)  # inputs that the step finds by itself
 
 
 def run_step(name: str, work: Callable[..., None]) -> None:
@@ -38,8 +39,16 @@ def run_step(name: str, work: Callable[..., None]) -> None:
     try:
         # The hash is of the code that runs now, which may have been edited since the planning.
         record = provenance(order.settings, code_of(name, order.settings))
-        work(Job(order.settings, order.context, record), **files)
-        write_record(order.made[0], record | order.origin() | {"outputs": order.digests()})
+        job = Job(order.settings, order.context, record)
+        inputs = order.digests(order.read)
+        work(job, **files)
+        origin = {
+            "config": order.config,
+            "inputs": inputs,
+            "found": order.digests(job.found),
+            "outputs": order.digests(order.made),
+        }
+        write_record(order.made[0], record | origin)
     except Exception as error:
         log.error("%s", error, exc_info=not isinstance(error, InputError | OSError))
         sys.exit(1)

@@ -51,8 +51,9 @@ def _trained(
     data = read_dataset(dataset)
     if not scored.errors.describe(data):
         raise InputError(
-            f"{model} was trained on other data than {dataset} now holds. Restore that data, or "
-            "the code that made it; or delete the run's folder to train it again."
+            f"{model} was trained on other data than {dataset} now holds. To keep the run, undo "
+            "the change to the data's code and delete that data set, which is then made again. "
+            "To train on the new data, delete the run's folder."
         )
     inputs, targets = data.part("train")
     subject = Subject(

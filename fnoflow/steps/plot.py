@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fnoflow.formats.experiment import read_experiment
+from fnoflow.formats.experiment import FILES, read_experiment
 from fnoflow.formats.tables import read_table
 from fnoflow.report.scatter import Panel, scatter
 from fnoflow.report.style import save
@@ -13,6 +13,7 @@ def main(job: Job, *, points: list[Path], png: Path, pdf: Path) -> None:
     columns = []
     for path, cells in zip(points, job.settings["panels"], strict=True):
         experiment = read_experiment(path.parent)
+        job.found += [path.with_name(name) for name in FILES]
         pairs = [(p, q) for p, q in cells]
         columns.append(Panel(experiment.design, experiment.runs, read_table(path), pairs))
     figure = scatter(columns, notice=job.settings["notice"])

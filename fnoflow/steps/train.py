@@ -15,7 +15,7 @@ def main(job: Job, *, dataset: Path, model: Path, initial: Path, outcome: Path) 
     architecture = Architecture(**job.settings["model"])
     training = Training(**job.settings["training"])
     data = read_dataset(dataset)
-    files = RunFiles(model, initial, outcome)
+    files = RunFiles(model, initial, outcome, model.with_suffix(".checkpoint"))
 
     def progress(epoch: int, loss: float) -> None:
         log.info("epoch %d/%d, loss %.6g", epoch, training.epochs, loss)

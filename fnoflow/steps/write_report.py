@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fnoflow.formats.atomic import write_text
-from fnoflow.formats.experiment import read_experiment
+from fnoflow.formats.experiment import FILES, read_experiment
 from fnoflow.formats.provenance import versions
 from fnoflow.formats.tables import read_table
 from fnoflow.measures import bounds, catalogue
@@ -33,6 +33,7 @@ def main(
             **labels,
         )
         sections.append(section)
+        job.found += [path.with_name(name) for name in (*FILES, "correlations.csv", "points.csv")]
     html = render(
         sections=sections,
         figures=dict(zip(settings["figures"], figures, strict=True)),

@@ -1,17 +1,18 @@
 """A config file as its writer meant it, which is not always as YAML 1.1 reads it."""
 
 import re
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from fnoflow.declarations import declared_in
+from fnoflow.declarations import Declaration, declared_in
 from fnoflow.equations import catalogue
 from fnoflow.errors import InputError
 from fnoflow.settings import Architecture, Training
-from fnoflow.study.keys import Analysis, ExperimentKeys
+from fnoflow.study.keys import Analysis, ExperimentKeys, Rademacher
 
 MOST_BYTES = 1_000_000
 DEEPEST = 30
@@ -24,10 +25,19 @@ class _AsTyped(yaml.SafeLoader):
     Each setting then reads the text in its own way.
     """
 
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                key.tag = self.DEFAULT_SCALAR_TAG
+        return super().construct_mapping(node, deep)
+
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         if node.tag.endswith(":timestamp"):
             return node.value
-        value = super().construct_object(node, deep)
+        try:
+            value = super().construct_object(node, deep)
+        except ValueError:  # a tag such as !!int on other text
+            return node.value
         if not isinstance(value, int | float) or node.value.startswith("0x"):
             return value
         return value if str(value).lower() == node.value.lower() else node.value
@@ -89,14 +99,14 @@ def _check_size(file: str | Path, text: str) -> None:
 
 def _check_nodes(file: str | Path, node: yaml.Node | None, key: str = "") -> None:
     if isinstance(node, yaml.SequenceNode):
-        _refuse_decimal_commas(file, key, node.value)
+        _refuse_split_numbers(file, key, node.value)
         for item in node.value:
             _check_nodes(file, item, key)
     elif isinstance(node, yaml.MappingNode):
         _refuse_repeated_keys(file, [name for name, _ in node.value])
         for (name, value), (following, _) in pairwise(node.value):
             if _touch(value, following):  # {weight_decay: 0,5} has a key named 5
-                raise _decimal_comma(file, name.value, value, following)
+                raise _split_number(file, name.value, value, following)
         for name, value in node.value:
             _check_nodes(file, value, str(name.value))
 
@@ -114,13 +124,24 @@ def _refuse_repeated_keys(file: str | Path, names: list[yaml.Node]) -> None:
         lines[key] = line
 
 
-def _refuse_decimal_commas(file: str | Path, key: str, items: list[yaml.Node]) -> None:
-    """[1,2,4] is three numbers, but [0,01] and [1,5, 2] are likely to be one and two."""
+def _refuse_split_numbers(file: str | Path, key: str, items: list[yaml.Node]) -> None:
+    """[1,2,4] is three numbers, but [0,01], [1,5, 2] and [512, 1,024] are likely to be fewer."""
+    declaration = _declared().get(key)
+    if declaration is None:  # not ours: an enclosing workflow's config comes here too
+        return
     pairs = list(pairwise(items))
     spaced = any(right.start_mark.index > left.end_mark.index + 1 for left, right in pairs)
     for left, right in pairs:
-        if _touch(left, right) and (spaced or right.value[0] == "0") and _takes_fractions(key):
-            raise _decimal_comma(file, key, left, right)
+        if not _touch(left, right):
+            continue
+        padded = len(right.value) > 1 and right.value[0] == "0"
+        if declaration.kind.fractions:
+            mantissa = left.value != "0" and "e" in right.value.lower()
+            suspect = spaced or padded or mantissa
+        else:
+            suspect = padded or (spaced and len(right.value) == 3)
+        if suspect:
+            raise _split_number(file, key, left, right)
 
 
 def _touch(left: yaml.Node, right: yaml.Node) -> bool:
@@ -130,15 +151,15 @@ def _touch(left: yaml.Node, right: yaml.Node) -> bool:
     return bool(re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", spelt))
 
 
-def _takes_fractions(key: str) -> bool:
-    groups = (Architecture, Training, Analysis, ExperimentKeys, *catalogue.known().values())
-    declaration = declared_in(*groups).get(key)
-    return declaration is not None and declaration.kind.fractions
+@cache
+def _declared() -> dict[str, Declaration]:
+    groups = (Architecture, Training, Analysis, ExperimentKeys, Rademacher)
+    return declared_in(*groups, *catalogue.known().values())
 
 
-def _decimal_comma(file: str | Path, key: str, left: yaml.Node, right: yaml.Node) -> InputError:
+def _split_number(file: str | Path, key: str, left: yaml.Node, right: yaml.Node) -> InputError:
     return InputError(
         f"{file}, line {left.start_mark.line + 1}: {key} has {left.value},{right.value}, which "
-        f"YAML reads as two numbers. Write {left.value}.{right.value} for one, or put a space "
-        "after the comma for two."
+        "YAML reads as two numbers. For one, write a point for decimals and nothing between "
+        "thousands. For two, put a space after the comma."
     )

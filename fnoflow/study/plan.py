@@ -193,13 +193,21 @@ def _plan_runs(question: Question, source: Source) -> Planned:
         for value in values:
             make_run(some | {key: value}, source)
     ids = set()
-    distinct: dict[tuple[Architecture, Training], Run] = {}
+    equal: dict[tuple[Architecture, Training], list[Run]] = {}
     for variation in _variations(question):
         run = make_run(question.base | variation, source)
         if run.id in ids:
             raise InputError(f"grid gives {variation} twice. List each value once.")
         ids.add(run.id)
-        distinct.setdefault(run.effect, run)
+        equal.setdefault(run.effect, []).append(run)
+    runs = [min(group, key=_plainest) for group in equal.values()]
     varied = [key for key, values in question.choices.items() if len(set(values)) > 1]
-    varied = sorted(set(varied) - {"seed"})
-    return Planned(question, varied, list(distinct.values()), repeats=len(ids) - len(distinct))
+    if len(runs) < len(ids):
+        effects = [asdict(model) | asdict(training) for model, training in equal]
+        varied = [key for key in varied if len({effect[key] for effect in effects}) > 1]
+    return Planned(question, sorted(set(varied) - {"seed"}), runs, repeats=len(ids) - len(runs))
+
+
+def _plainest(run: Run) -> tuple[int, int]:
+    """Orders runs that are one model, so that the order of a grid's values does not choose."""
+    return run.training.batch_size, len(run.architecture.changed())

@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fnoflow.formats.digests import canonical
+from fnoflow.formats.digests import canonical, file_digest
 from fnoflow.formats.netcdf import read_header
 from fnoflow.study.numerics import FIRST, name_of, stamp
-from fnoflow.study.plan import Run, Source
+from fnoflow.study.plan import Run, Source, digest_cache
 
 RUN_FILES = ("model", "initial", "outcome")
 Header = dict[str, str]
@@ -32,6 +32,10 @@ class Store:
         self.results = results
         self.keep = keep
         self._header = cache(_header)
+        self.digest = cache(self._digest)
+
+    def _digest(self, path: str) -> str | None:
+        return file_digest(path, digest_cache(self.results)) if Path(path).is_file() else None
 
     def dataset(self, source: str) -> str:
         return f"{self.results}/datasets/{source}.nc"

@@ -29,7 +29,6 @@ except ImportError:
 
 # What Snakemake asks its records about a job, with the answer that reruns nothing.
 _SET_ASIDE = {
-    "has_metadata": True,
     "has_outdated_metadata": False,
     "input_changed": (),
     "code_changed": (),
@@ -38,10 +37,10 @@ _SET_ASIDE = {
 _SET_TIMER = "_schedule_reevalutation"  # as Snakemake spells it
 NEEDED = [
     (Workflow, ["_build_dag", "dag", "persistence", "executor_plugin", "is_main_process"]),
-    (DAG, ["jobs", "needrun", "needrun_jobs", "reason", "update_jobids"]),
+    (DAG, ["cleanup", "jobs", "needrun", "needrun_jobs", "reason", "update_jobids"]),
     (Job, ["remove_existing_output", "cleanup"]),
-    (Reason and Reason(), ["missing_output"]),
-    (PersistenceBase, ["params_changed", "incomplete", *_SET_ASIDE]),
+    (Reason and Reason(), ["missing_output", "params_changed"]),
+    (PersistenceBase, ["has_metadata", "params_changed", "incomplete", *_SET_ASIDE]),
 ]
 
 
@@ -53,7 +52,7 @@ class Scheduled:
     number: int  # Snakemake's id of the job
     due: bool
     reads: list[Path]
-    reclaimed: list[Path]  # outputs that a killed job left, or that the user forces by name
+    reclaimed: list[Path]  # outputs that a killed job left
 
 
 def check() -> None:
@@ -72,6 +71,10 @@ def is_planner(workflow: Any) -> bool:
 
 def is_dry_run(workflow: Any) -> bool:
     return bool(workflow.dryrun)
+
+
+def only_touches(workflow: Any) -> bool:
+    return bool(workflow.touch)
 
 
 def config_files(workflow: Any) -> list[Path]:
@@ -132,17 +135,24 @@ def judge_by_own_records(
         return task if task and task.study is study else None
 
     def build_and_tell() -> None:
+        dag = workflow.dag
+        forced = set(dag.forcefiles)
+        # `--rerun-triggers mtime` asks to keep what other code made. That holds for stored runs,
+        # but no table may pass for one of other settings.
+        if not any(trigger.name == "PARAMS" for trigger in workflow.rerun_triggers):
+            study.store.keep = True
         _answer_for(workflow, own)
         build()
         if workflow.executor_plugin is None:
             return
-        dag = workflow.dag
+        dag.cleanup()  # of the jobs past --until
         dag.update_jobids()
+        half_written = dag.forcefiles - forced
         scheduled = []
         for job in dag.jobs:
             task = own(job)
             if task:
-                reclaimed = [Path(path) for path in job.output if path in dag.forcefiles]
+                reclaimed = [Path(path) for path in job.output if path in half_written]
                 reads = [Path(path) for path in job.input]
                 scheduled.append(Scheduled(task, job.jobid, dag.needrun(job), reads, reclaimed))
         planned(scheduled)
@@ -163,21 +173,28 @@ def _answer_for(workflow: Any, own: Callable[[Any], Task | None]) -> None:
 
     for name, answer in _SET_ASIDE.items():
         set_aside(name, answer)
+    has_metadata = records.has_metadata
     params_changed = records.params_changed
     incomplete = records.incomplete
 
-    def why_due(job: Any, **more: Any) -> Any:
+    def judge(job: Any) -> bool:
+        """Snakemake asks this first, whatever the rerun triggers."""
         task = own(job)
         if task is None:
-            return params_changed(job, **more)
+            return bool(has_metadata(job))
+        reason = workflow.dag.reason(job)
         # Left to itself, Snakemake does not miss a file from which the targets were already made.
-        missing = [path for path in job.output if not Path(path).exists()]
-        workflow.dag.reason(job).missing_output.update(missing)
-        return "" if missing else task.why_due()
+        reason.missing_output.update(path for path in job.output if not Path(path).exists())
+        reason.params_changed = "" if reason.missing_output else task.why_due()
+        return True
+
+    def why_due(job: Any, **more: Any) -> Any:
+        return workflow.dag.reason(job).params_changed if own(job) else params_changed(job, **more)
 
     async def half_written(job: Any) -> list[Any]:
         return [] if _stores(job) else list(await incomplete(job))
 
+    records.has_metadata = judge
     records.params_changed = why_due
     records.incomplete = half_written
 

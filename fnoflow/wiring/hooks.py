@@ -60,8 +60,11 @@ def _as_meant(workflow: Any, config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _open(workflow: Any, wires: Wires, display: Display, jobs: list[Scheduled]) -> None:
+    if compat.only_touches(workflow):
+        _say(["NOTE: --touch makes no result current. To keep stored runs, use keep_runs."])
+        return
     try:
-        changed = notices.protect_foreign_files(wires, jobs)
+        changed = notices.protect_foreign_files(jobs)
     except InputError as error:
         raise WorkflowError(str(error)) from None
     news = notices.opening(wires, jobs, compat.job_slots(workflow))

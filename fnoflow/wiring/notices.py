@@ -10,30 +10,29 @@ from fnoflow.errors import InputError
 from fnoflow.formats.provenance import read_record
 from fnoflow.formats.tables import read_table
 from fnoflow.study import costs
-from fnoflow.study.plan import Run, Source, digest_cache
+from fnoflow.study.plan import Run, Source
 from fnoflow.study.stored import Due
 from fnoflow.wiring.compat import Scheduled
 from fnoflow.wiring.wires import Wires
 
-_NAMED = 5  # files or runs listed in one sentence
 _SHOWN = ("collect", "tabulate", "plot", "write_report")  # the steps whose outputs people open
 
 
-def protect_foreign_files(wires: Wires, jobs: list[Scheduled]) -> list[str]:
+def protect_foreign_files(jobs: list[Scheduled]) -> list[str]:
     """Refuse to replace or to use a file that its step did not write. Warn of the others."""
-    cache = digest_cache(wires.results)
     read = {path for job in jobs if job.due for path in job.reads}
     in_the_way: list[Path] = []
     changed: list[Path] = []
     for job in jobs:
-        for path in job.task.foreign(cache):
+        for path in job.task.foreign():
             if path not in job.reclaimed:
                 (in_the_way if job.due or path in read else changed).append(path)
     if in_the_way:
         raise InputError(
-            f"This study makes {_some(in_the_way)}, but what is there now is not what fnoflow "
-            "wrote, so nothing was run. Move or delete it, or give the study's `results`, `table` "
-            "or `figure` another name."
+            f"This study makes {_some(in_the_way, 50)}, but what is there now is not known to be "
+            "fnoflow's, so nothing was run. Move or delete it, or give the study's `results`, "
+            "`table` or `figure` another name. If you copied the results, copy the hidden "
+            ".NAME.json files too: they record what fnoflow wrote."
         )
     if not changed:
         return []
@@ -93,8 +92,13 @@ def _remade(wires: Wires, due: list[Scheduled], seconds: dict[int, float]) -> li
         names = _some(job.task.order.made[0].parent.name for job in group)
         time = duration(sum(seconds[job.number] for job in group))
         advice = "Each stays until its replacement is written."
-        if why in (Due.CODE, Due.SETTINGS, Due.DATA):
+        if why in (Due.CODE, Due.SETTINGS):
             advice += " To keep them, stop, and add `--config keep_runs=true`."
+        elif why == Due.DATA:
+            advice += (
+                " To keep them, stop, and undo that change. `--config keep_runs=true` keeps them"
+                " too, if it comes before the data is made again."
+            )
         lines.append(
             f"NOTE: {_count(len(group), 'stored run')} ({names}) will be trained again, because "
             f"{why or 'the command forces it'}. That takes about {time} of one core. {advice}"
@@ -158,7 +162,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _some(things: Iterable[object]) -> str:
+def _some(things: Iterable[object], most: int = 5) -> str:
     names = sorted(map(str, things))
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fnoflow.bundle import PACKAGE
-from fnoflow.formats.digests import canonical, file_digest, identifier
+from fnoflow.formats.digests import canonical, identifier
 from fnoflow.formats.provenance import Order, read_record
 from fnoflow.study.numerics import code_of
 from fnoflow.study.plan import Run, Source
@@ -55,11 +55,16 @@ class Task:
             return "the step's code has changed"
         if self.record.get("settings") != canonical(self.order.settings):
             return "the step's settings have changed"
-        if self.record.get("inputs") != self.order.origin()["inputs"]:
+        inputs = self.record.get("inputs", {})
+        if list(inputs) != [self.order.name(path) for path in self.order.read]:
             return "the outputs were made from other files"
+        for name, digest in (inputs | self.record.get("found", {})).items():
+            path = os.path.normpath(self.order.made[0].parent / name)
+            if self.study.store.digest(path) != digest:
+                return f"{path} has changed"
         return ""
 
-    def foreign(self, cache: Path) -> list[Path]:
+    def foreign(self) -> list[Path]:
         """The files at an analysis's outputs that are not what the step wrote."""
         if self.makes is not None:
             return []
@@ -70,7 +75,7 @@ class Task:
         return [
             path
             for path in present
-            if not path.is_file() or written.get(self.order.name(path)) != file_digest(path, cache)
+            if written.get(self.order.name(path), "") != self.study.store.digest(str(path))
         ]
 
 

@@ -149,6 +149,12 @@ def test_a_command_replaces_only_its_own_kind_of_file(mine, tmp_path, command, o
     assert "Wrote" in invoke(*arguments)
 
 
+def test_names_that_differ_after_a_point_share_no_file(data, tmp_path):
+    for name in ("decay_0.01", "decay_0.02"):
+        invoke("train", data, *SMALL, "--epochs", 1, "--out", tmp_path / name)
+    assert len(os.listdir(tmp_path)) == 6
+
+
 def test_version():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert invoke("--version") == f"fnoflow {project['version']}\n"
@@ -158,6 +164,7 @@ def test_version():
     "words",
     [
         "--configfile tiny.yaml results/table1.csv",
+        "--configfile tiny.yaml --quiet rules results/table1.csv",
         "--configfile tiny.yaml --config keep_runs=true results/table1.csv",
     ],
 )

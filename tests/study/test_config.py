@@ -145,7 +145,7 @@ def test_infinity_in_any_spelling():
         ("experiments: {a: {table: t}, b: {table: t}}", "a writes that table"),
         ("experiments: {a: {figure: rademacher}}", "That name is taken"),
         ("analysis: {resamples: 1e5}\nexperiments: {a: {seeds: 1000}}", "at most 50,000"),
-        ("model: {depth: 33}", "model.depth is 33. Give a whole number from 1 to 32."),
+        ("model: {depth: 33}", "model.depth is 33. Give a whole number from 1 to 32"),
         ("data: {equation: wave}", "data.equation is 'wave'. Give burgers"),
         ("experiments: {a: {grid: {weight_decay: ['0', '01']}}}", "with a point for decimals"),
         ("experiments: {}", "at least one experiment"),
@@ -194,6 +194,15 @@ def test_no_command_line_grows_with_the_runs():
 def test_settings_without_an_effect_give_one_run(grid, distinct, repeats):
     planned = plan(f"data: {{train: 8}}\nexperiments: {{a: {{grid: {{{grid}}}}}}}")["a"]
     assert (len(planned.runs), planned.repeats) == (distinct, repeats)
+    assert ("batch_size" in planned.varied) == ("[4, 8" in grid)
+
+
+def test_which_of_several_equal_runs_is_kept_does_not_depend_on_their_order():
+    grids = [
+        f"data: {{train: 8}}\nexperiments: {{a: {{grid: {{batch_size: {sizes}}}}}}}"
+        for sizes in ([32, 64], [64, 32])
+    ]
+    assert plan(grids[0])["a"].ids == plan(grids[1])["a"].ids
 
 
 def test_the_order_of_a_grids_keys_does_not_matter():

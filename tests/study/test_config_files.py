@@ -28,10 +28,11 @@ def test_numbers_and_names_are_as_typed(read):
     study = read(
         "results: 2024.10\nrademacher: off\ndata: {test: 0100, train: 1_000, seed: 0x10}\n"
         "training: {tf32: off, learning_rate: 0.010}\nmodel: {kernel: off}\n"
-        "experiments: {1.1: {}, 1.10: {table: 007}, off: {}, no: {}, 2026-01-02: {}}",
+        "experiments: {1.1: {}, 1.10: {table: 007}, off: {}, no: {}, 2026-01-02: {}, 1: {}, 1.0: {}}",
         encoding="utf-8-sig",
     )
-    assert [one.name for one in study.questions] == ["1.1", "1.10", "off", "no", "2026-01-02"]
+    names = ["1.1", "1.10", "off", "no", "2026-01-02", "1", "1.0"]
+    assert [one.name for one in study.questions] == names
     assert (study.results, study.rademacher) == ("2024.10", None)
     second = study.questions[1]
     assert (second.data.test, second.data.train, second.data.seed) == (100, 1000, 16)
@@ -44,17 +45,27 @@ def test_numbers_and_names_are_as_typed(read):
 
 
 def test_lists_without_spaces_and_small_aliases_are_read(read):
-    text = "experiments:\n  a: &a {grid: {modes: [4,8, 12], weight_decay: [0,1]}, p: [1,2,4]}\n"
+    text = "experiments:\n  a: &a {grid: {modes: [4,8, 12], weight_decay: [0,1e-4]}, p: [1,2,4]}\n"
     first, second = read(text + "  b: {<<: *a, seeds: 2}").questions
-    assert first.choices == second.choices == {"modes": [(4,), (8,), (12,)], "weight_decay": [0, 1]}
+    assert (
+        first.choices == second.choices == {"modes": [(4,), (8,), (12,)], "weight_decay": [0, 1e-4]}
+    )
     assert first.entry.p == (1, 2, 4)
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a:\n  weight_decay: [0,01, 0,05]", "line 2: weight_decay has 0,01, .* Write 0.01"),
+        (
+            "a:\n  weight_decay: [0,01, 0,05]",
+            "line 2: weight_decay has 0,01, .* a point for decimals",
+        ),
         ("weight_decay: [0,01]", "weight_decay has 0,01"),
+        ("width: [512, 1,024]", "width has 1,024"),
+        ("samples: [512, 2,500]", "samples has 2,500"),
+        ("learning_rate: [2,5e-4]", "learning_rate has 2,5e-4"),
+        ("data: {train: 1.000}", "data.train is '1.000'"),
+        ("model: {width: !!int abc}", "model.width is 'abc'"),
         ("p: [1, 1,2, 2]", "p has 1,2"),
         ("panels: [[1,2, 1,2]]", "panels has 1,2"),
         ("training: {learning_rate: 1,5e-3}", "learning_rate has 1,5e-3"),

@@ -120,6 +120,7 @@ def test_a_users_file_at_an_output_is_named_and_left(study):
     assert "Traceback" not in output
     study.set("experiments.random.runs", 4)
     assert "makes results/table1.csv, but what is there" in study.run(fails=True)
+    assert "but what is there" in study.run("--force", "results/table1.csv", fails=True)
     (study.results / ".table1.csv.json").unlink()
     assert "makes results/table1.csv, but what is there" in study.run("--forceall", fails=True)
     assert table.read_text() == "my,own\n1,2\n"

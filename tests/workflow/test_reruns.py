@@ -164,6 +164,35 @@ def test_swapped_tables_are_made_again_without_snakemakes_records(study):
     assert name_tables("b", "a") == before
 
 
+def test_runs_restored_from_a_backup_are_measured_again(study):
+    """Their dates are older than the tables', so only their content can tell."""
+    table = (study.results / "table1.csv").read_text()
+    backup = shutil.copytree(study.results / "runs", study.folder / "backup")
+    study.replace("fnoflow/learning/loop.py", "math.cos(angle)) / 2", "math.cos(angle)) * 15")
+    study.run("results/table1.csv")
+    assert (study.results / "table1.csv").read_text() != table
+    study.replace("fnoflow/learning/loop.py", "math.cos(angle)) * 15", "math.cos(angle)) / 2")
+    shutil.copytree(backup, study.results / "runs", dirs_exist_ok=True)
+    assert "stored run" not in study.run("results/table1.csv")
+    assert (study.results / "table1.csv").read_text() == table
+
+
+def test_no_option_lets_a_table_pass_for_one_of_other_settings(study):
+    study.set("analysis.loss", "relative")
+    study.append("learning/loop.py")
+    pending = study.pending("--rerun-triggers", "mtime")
+    assert "tabulate" in pending
+    assert "train" not in pending
+    study.replace("fnoflow/learning/loop.py", "EDITED = True", "")
+
+    output = study.run("--until", "collect")
+    assert "To do: 1 job," in output
+    assert "Pearson" not in output
+    study.run("results/experiments/random/correlations.csv")
+    assert "Pearson" not in study.run("--touch")
+    assert "tabulate" in study.pending("results/table1.csv")
+
+
 def test_another_configs_tables_are_replaced_with_a_notice(study):
     study.set("experiments.random.runs", 4)
     study.pending()
