@@ -1,4 +1,8 @@
-"""Every model, training and machine setting, once. An equation declares its own."""
+"""Every model, training and machine setting, once. An equation declares its own.
+
+An edit here retrains only if it changes a default, so whatever computes with a setting belongs
+where the setting is used.
+"""
 
 import math
 from dataclasses import dataclass

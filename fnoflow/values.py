@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from os.path import expanduser
 from typing import Any
 
-_NOTHING = ("none", "null", "~", "", "off", "false")
+_NOTHING = ("none", "null", "~", "")
 _SWITCH = {
-    **dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True),
-    **dict.fromkeys(("false", "no", "off", "n", "f", "0"), False),
+    **dict.fromkeys(("true", "yes", "on", "y", "t", "1", "1.0"), True),
+    **dict.fromkeys(("false", "no", "off", "n", "f", "0", "0.0"), False),
 }
 
 
@@ -44,6 +44,11 @@ def number(value: Any) -> float:
 
 def is_nothing(value: Any) -> bool:
     return str(value).lower() in _NOTHING
+
+
+def is_off(value: Any) -> bool:
+    """For what can be left out, and is not a name."""
+    return is_nothing(value) or str(value).lower() in ("off", "false", "no")
 
 
 def listed(value: Any) -> list[Any]:
@@ -106,7 +111,7 @@ def _switch(value: Any) -> bool:
 def _kernel(value: Any) -> int | str:
     if str(value).lower() == "dense":
         return "dense"
-    if is_nothing(value) or number(value) == 0:
+    if is_off(value) or number(value) == 0:
         return "none"
     size = number(value)
     require(size > 0 and size % 2 == 1)

@@ -112,14 +112,19 @@ def hold(part, folder):
 
 
 def renew():
-    from fnoflow.study.numerics import FIRST, RECORD, numerics_hash
+    from fnoflow.study.numerics import FIRST, RECORD, defaults, numerics_hash
 
     record = json.loads(RECORD.read_bytes())
     with tempfile.TemporaryDirectory() as folder:
         write_inputs(Path(folder))
         for part in parts():
             hold(part, Path(folder))
-            *_, (name, hashes) = record.setdefault(part, {FIRST: []}).items()
+            listed = record["defaults"].setdefault(part, {})
+            for key, default in defaults(part).items():
+                assert listed.setdefault(key, default) == default, (
+                    f"{key}'s default must not change"
+                )
+            *_, (name, hashes) = record["hashes"].setdefault(part, {FIRST: []}).items()
             if numerics_hash(part) not in hashes:
                 hashes.append(numerics_hash(part))
             print(f"{part}: {numerics_hash(part)} stands for {name}")

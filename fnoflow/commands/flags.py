@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from fnoflow.declarations import Declaration, Function
-from fnoflow.values import SWITCH
 
 Overwrite = Annotated[
     bool,
@@ -36,7 +35,7 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
 
 def _parameter(key: str, declaration: Declaration, panel: str) -> inspect.Parameter:
     """Values arrive as text, so that they are read as those of a config are."""
-    switch = declaration.kind is SWITCH
+    switch = isinstance(declaration.default, bool)
     text = declaration.help if switch else f"{declaration.help} Give {declaration.kind.wanted}."
     option = typer.Option(
         help=text,

@@ -32,7 +32,7 @@ def replacing(path: str | Path) -> Iterator[Path]:
 
     The name is unique, so two jobs that write the same file cannot mix their bytes.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     waiting = _waiting.get()

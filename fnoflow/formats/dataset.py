@@ -32,6 +32,21 @@ class Dataset:
         """The samples in each split."""
         return {split: int((self.split == split).sum()) for split in SPLITS}
 
+    def checked(self, name: object, fix: str = "") -> "Dataset":
+        """Itself, if it is what a data set must be."""
+        unknown = sorted(set(self.split.tolist()) - set(SPLITS))
+        if unknown:
+            raise InputError(f"{name}: split holds {unknown}; each must be one of {SPLITS}. {fix}")
+        same_samples = len(self.a) == len(self.u) == len(self.split)
+        if not (same_samples and len(self.grid) in (1, 2) and self.u.shape[2:] == self.grid):
+            raise InputError(
+                f"{name}: a is {self.a.shape}, u is {self.u.shape} and split {self.split.shape}. "
+                f"Give both as (sample, channel, *space), and a split for each sample. {fix}"
+            )
+        if not (np.isfinite(self.a).all() and np.isfinite(self.u).all()):
+            raise InputError(f"{name} holds NaN or infinite values. {fix}")
+        return self
+
     def part(self, split: str) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
         """The inputs and targets of one split, in the file's order."""
         chosen = self.split == split
@@ -68,9 +83,4 @@ def read_dataset(path: str | Path) -> Dataset:
             notes=notes_of(content),
             coordinates=tuple(content[axis].values for axis in space if axis in content.coords),
         )
-    unknown = sorted(set(data.split.tolist()) - set(SPLITS))
-    if unknown:
-        raise InputError(f"{path}: split holds {unknown}; each must be one of {SPLITS}. {_FIX}")
-    if not (np.isfinite(data.a).all() and np.isfinite(data.u).all()):
-        raise InputError(f"{path} holds NaN or infinite values. {_FIX}")
-    return data
+    return data.checked(path, _FIX)

@@ -89,9 +89,10 @@ def read_header(path: str | Path) -> dict[str, str]:
 
 def refuse_to_replace(path: Path, kind: str, overwrite: bool) -> None:
     """A command replaces only a fnoflow file of the kind that it writes, unless it is told to."""
+    path = path.expanduser()
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
-    if overwrite or not path.exists():
+    if overwrite or not path.exists() or path.stat().st_size == 0:
         return
     header = read_header(path)
     found = header.get("kind") if "format_version" in header else None

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from fnoflow.formats.netcdf import SPACE, notes_of, open_netcdf, write_netcdf
 
 MODEL = "model"
+DERIVED = "a subclass of fnoflow.FNO"  # a `source` whose forward pass only its own code knows
 _FIX = "Train or import it again; in a study, delete it and rerun."
 _FIELDS = ("activation", "padding", "grid", "left_out", "source", "variant")
 

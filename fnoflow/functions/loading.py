@@ -28,13 +28,13 @@ def load_dataset(source: str | Path | Dataset) -> Dataset:
     (8, 1, 32)
     """
     if isinstance(source, Dataset):
-        return source
+        return source.checked("data")
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"data is a {type(source).__name__}. Give a data set's path, or what "
             "fnoflow.load_dataset returned."
         )
-    return read_dataset(source)
+    return read_dataset(Path(source).expanduser())
 
 
 def load_model(source: Any) -> "FNO":
@@ -63,7 +63,7 @@ def load_experiment(
     >>> runs[["weight_decay", "gap", "capacity", "operator_product"]].shape
     (3, 4)
     """
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     if not (folder / "runs.csv").is_file():
         others = [str(path.parent) for path in sorted(folder.glob("**/experiments/*/runs.csv"))]
         hint = f"Did you mean {' or '.join(others)}?" if others else "Run the study first."
@@ -72,7 +72,7 @@ def load_experiment(
     measures = read_table(folder / "measures.csv")
     chosen = measures["p"].isna()
     if (p, q) != (None, None):
-        in_cell = (measures["p"] == p) & (measures["q"] == q)
+        in_cell = (measures["p"] == float(p or 0)) & (measures["q"] == float(q or 0))
         if len(runs) and not in_cell.any():
             ps, qs = (measures[axis].dropna().unique().tolist() for axis in "pq")
             raise InputError(f"p is {p} and q is {q}. Give a p out of {ps}, and a q out of {qs}.")

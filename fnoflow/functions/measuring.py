@@ -27,7 +27,7 @@ def capacity(weights: Any, p: float, q: float) -> float:
     >>> round(fnoflow.capacity(model, p=2, q=2), 6)  # sqrt(4 bins) sqrt(4 |1 + i|^2)
     5.656854
     """
-    return Norms(load_weights(weights)).capacity(p, q)
+    return Norms(load_weights(weights)).capacity(float(p), float(q))
 
 
 def inspect(

@@ -69,7 +69,7 @@ def fit(
     """`where` is how the settings were given, for errors. A run that diverges is an error."""
     settings = parse_all(given, _SETTINGS, where)
     dataset = load_dataset(data)
-    files = None if out is None else files_at(Path(out))
+    files = None if out is None else files_at(Path(out).expanduser())
     if files:
         _protect(files, data, overwrite)
     source = Source(_data_id(data, dataset), {}, dataset.grid, dataset.counts)
@@ -112,7 +112,7 @@ def files_at(out: Path) -> RunFiles:
 
 def _protect(files: RunFiles, data: Any, overwrite: bool) -> None:
     written = [path.resolve() for path in files]
-    if not isinstance(data, Dataset) and Path(data).resolve() in written:
+    if not isinstance(data, Dataset) and Path(data).expanduser().resolve() in written:
         raise InputError(f"--out is {files.model}, which would replace the data set itself.")
     for path, kind in zip(files, (MODEL, MODEL, OUTCOME), strict=False):
         refuse_to_replace(path, kind, overwrite)
@@ -122,7 +122,7 @@ def _protect(files: RunFiles, data: Any, overwrite: bool) -> None:
 
 def _data_id(given: Any, data: Dataset) -> str:
     if not isinstance(given, Dataset):
-        return file_digest(given)[:12]
+        return file_digest(Path(given).expanduser())[:12]
     digest = hashlib.sha256()
     for array in (data.a, data.u, data.split):
         digest.update(np.ascontiguousarray(array).tobytes())
@@ -130,6 +130,9 @@ def _data_id(given: Any, data: Dataset) -> str:
 
 
 def _starting_weights(start: Any, data: Dataset) -> Weights:
+    trainable = {weight.requires_grad for weight in getattr(start, "parameters", list)()}
+    if len(trainable) > 1:
+        raise InputError("start has some frozen weights, but all would be trained. Unfreeze them.")
     model = load_model(start)
     model.check_input(data.a.shape)
     if len(model.project) != data.u.shape[1]:

@@ -159,6 +159,8 @@ def computing(device: torch.device, *, threads: int = 1, tf32: bool = False) -> 
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(threads)
+        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
         # Weight decay drives unused weights into the denormal range, where a CPU is far slower.
         stack.callback(torch.set_flush_denormal, False)
         torch.set_flush_denormal(True)

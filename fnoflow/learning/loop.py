@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fnoflow.formats.dataset import Dataset
 from fnoflow.formats.digests import identifier
+from fnoflow.formats.weights import Weights
 from fnoflow.learning.divergence import Watch
 from fnoflow.learning.model import FNO
 from fnoflow.learning.tuned.flat import flatten
@@ -23,14 +24,17 @@ def stream(architecture: Architecture, seed: int) -> int:
     return int(identifier([seed, *shape]), 16)
 
 
-def initial_model(data: Dataset, architecture: Architecture, seed: int) -> FNO:
+def initial_model(data: Dataset, start: Architecture | Weights, training: Training) -> FNO:
+    """A new model of this architecture, or one with these weights."""
+    if isinstance(start, Weights):
+        return FNO.from_weights(replace(start, grid=data.grid)).float()
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(stream(architecture, seed))
+        torch.default_generator.manual_seed(stream(start, training.seed))
         return FNO(
             input_channels=data.a.shape[1],
             output_channels=data.u.shape[1],
             grid=data.grid,
-            **asdict(architecture),
+            **asdict(start),
         )
 
 

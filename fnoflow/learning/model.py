@@ -9,13 +9,14 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from fnoflow.declarations import takes
 from fnoflow.errors import InputError
-from fnoflow.formats.weights import Layer, Weights
+from fnoflow.formats.weights import DERIVED, Layer, Weights
 from fnoflow.settings import Architecture, Signals
 
 PADDINGS = {"zeros": "constant", "circular": "circular"}
@@ -117,7 +118,8 @@ class FNO(nn.Module):
         )
         self.project = _uniform(signals.output_channels, width, fan_in=width)
 
-    def forward(self, a: Tensor) -> Tensor:
+    def forward(self, a: Any) -> Tensor:
+        a = np.ascontiguousarray(a) if isinstance(a, np.ndarray) else a
         a = torch.as_tensor(a, dtype=self.lift.dtype, device=self.lift.device)
         self.check_input(tuple(a.shape))
         activation = getattr(functional, self.architecture.activation)
@@ -145,6 +147,7 @@ class FNO(nn.Module):
     def to_weights(self) -> Weights:
         """A copy of the parameters as NumPy arrays."""
         layers: list[Any] = list(self.layers)
+        forwards = {type(module).forward for module in (self, *layers)}
         return Weights(
             lift=(_array(self.lift),),
             layers=tuple(layer.to_layer() for layer in layers),
@@ -152,6 +155,7 @@ class FNO(nn.Module):
             activation=self.architecture.activation,
             padding=self.architecture.padding,
             grid=self.grid,
+            source="fnoflow" if forwards == {FNO.forward, FourierLayer.forward} else DERIVED,
             variant=self.architecture.variant,
         )
 
@@ -161,7 +165,8 @@ class FNO(nn.Module):
         if weights.source != "fnoflow" or len(weights.lift) != 1 or len(weights.project) != 1:
             raise InputError(
                 f"these weights ({weights.source}) are not a whole model of the paper's form, so "
-                "FNO would compute another function. Run them with the code that trained them."
+                "FNO would compute another function. Run them with the code that trained them; "
+                "a state dict of fnoflow's own goes into FNO(...).load_state_dict."
             )
         if not weights.variant.keys() <= Architecture.declared().keys():
             raise InputError(

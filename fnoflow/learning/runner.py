@@ -28,7 +28,6 @@ from fnoflow.learning.device import choose_device, computing, describe
 from fnoflow.learning.divergence import Diverged
 from fnoflow.learning.evaluate import score
 from fnoflow.learning.loop import Loop, initial_model
-from fnoflow.learning.model import FNO
 from fnoflow.settings import Architecture, Machine, Training
 
 logger = logging.getLogger(__name__)
@@ -81,10 +80,7 @@ def run_training(
     with ExitStack() as stack:
         stack.enter_context(computing(device, threads=machine.threads, tf32=training.tf32))
         terminated = stack.enter_context(deferring_sigterm())
-        if isinstance(start, Architecture):
-            model = initial_model(data, start, training.seed)
-        else:
-            model = FNO.from_weights(replace(start, grid=data.grid)).float()
+        model = initial_model(data, start, training)
         loop = Loop(model.to(device), data, training, machine.cuda_graph)
         keeper = _Keeper(loop, terminated)
         if checkpoint is not None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import Dataset
 from fnoflow.formats.outcome import Errors, squared_norms
-from fnoflow.formats.weights import Weights
+from fnoflow.formats.weights import DERIVED, Weights
 
 
 def predict(
@@ -23,11 +23,13 @@ def predict(
 
     from fnoflow.importers.checkpoints import neuraloperator, neuraloperator_run
 
-    if weights.source == neuraloperator.CURRENT and not isinstance(source, Weights | dict | None):
+    known = weights.source == neuraloperator.CURRENT and isinstance(source, str | Path)
+    live = weights.source in (neuraloperator.CURRENT, DERIVED) and callable(source)
+    if known or live:
         return neuraloperator_run.predict(source, a, batch_size=batch_size)
     raise InputError(
-        f"--data cannot score {_name(source)} ({weights.source}): its tensors do not give its "
-        "activation, padding or grid, and a guess would give wrong errors. Leave out --data "
+        f"{_name(source)} ({weights.source}) cannot be scored: its tensors do not give its "
+        "activation, padding or grid, and a guess would give wrong errors. Leave out the data "
         "for its norms, or list it with its own losses in a sweep's CSV."
     )
 

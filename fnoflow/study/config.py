@@ -14,7 +14,7 @@ from fnoflow.importers.data.selection import Selection
 from fnoflow.measures import catalogue
 from fnoflow.settings import Architecture, Machine, Training
 from fnoflow.study.keys import FILE_NAME, Analysis, ExperimentKeys, Rademacher, StudyKeys
-from fnoflow.values import FILE, is_nothing, listed
+from fnoflow.values import FILE, is_off, listed
 
 RUN_SETTINGS = declared_in(Architecture, Training)
 
@@ -58,12 +58,12 @@ def read_study(config: dict[str, Any]) -> Study:
     questions = [
         _read_question(name, entry, top)
         for name, entry in mapping(entries, "experiments").items()
-        if not is_nothing(entry)
+        if not is_off(entry)
     ]
     if not questions:
         raise wrong("experiments", top.experiments, "Give at least one experiment.")
     sweeps_only = all(question.entry.checkpoints for question in questions)
-    off = is_nothing(top.rademacher) if "rademacher" in config else sweeps_only
+    off = is_off(top.rademacher) if "rademacher" in config else sweeps_only
     return Study(
         results=top.results,
         keep_runs=top.keep_runs,

@@ -7,19 +7,28 @@ upgrade keeps the stamp, and a user's edit does not.
 
 import ast
 import json
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from fnoflow.bundle import PACKAGE
+from fnoflow.declarations import Settings, declared_in
+from fnoflow.equations import catalogue
+from fnoflow.formats.digests import canonical, identifier
+from fnoflow.importers.data.selection import Selection
+from fnoflow.settings import Architecture, Training
 from fnoflow.study.fingerprint import fingerprint, hash_of, sources
 
 RECORD = Path(__file__).with_name("numerics.json")
 FIRST = "numerics 1"
 _ROOTS = {"train": "learning/loop.py", "import_data": "importers/data/datasets.py"}
+_GROUPS: dict[str, list[type[Settings]]] = {
+    "train": [Architecture, Training],
+    "import_data": [Selection],
+}
 # Imported by the roots, but they only check values, or read and write them unchanged.
 _PLUMBING = ("declarations", "errors", "formats", "settings", "values")
-_MESSAGES = ("InputError", "Diverged")
 
 
 def code_of(step: str, settings: dict[str, Any]) -> str:
@@ -29,20 +38,30 @@ def code_of(step: str, settings: dict[str, Any]) -> str:
     return stamp(step) if step in _ROOTS else fingerprint(step)
 
 
+@cache
 def stamp(part: str) -> str:
     """`part` is train, import_data, or an equation's name."""
-    return name_of(part, numerics_hash(part))
+    listed = _record()["defaults"].get(part, {})
+    edited = {key: now for key, now in defaults(part).items() if listed.get(key, now) != now}
+    code = numerics_hash(part)
+    return identifier([code, edited]) if edited else name_of(part, code)
+
+
+def defaults(part: str) -> dict[str, str]:
+    """Ids leave these out, and a stored file lacks those of the settings that came after it."""
+    groups = _GROUPS.get(part) or [catalogue.known()[part]]
+    return {key: canonical(one.default) for key, one in declared_in(*groups).items()}
 
 
 def name_of(part: str, code: str) -> str:
     """The name that a hash stands for. Any other hash, and any name, stands for itself."""
-    names = _record().get(part, {})
+    names = _record()["hashes"].get(part, {})
     return next((name for name, hashes in names.items() if code in hashes), code)
 
 
 def synonyms(part: str) -> list[str]:
     """Today's stamp, then every hash that stands for it."""
-    return [stamp(part), *_record().get(part, {}).get(stamp(part), [])]
+    return [stamp(part), *_record()["hashes"].get(part, {}).get(stamp(part), [])]
 
 
 @cache
@@ -57,25 +76,26 @@ def numerics_sources(part: str, package: Path = PACKAGE) -> list[Path]:
 
 
 @cache
-def _record() -> dict[str, dict[str, list[str]]]:
+def _record() -> dict[str, Any]:
     return dict(json.loads(RECORD.read_bytes()))
 
 
 class _Numbers(ast.NodeTransformer):
-    """Takes out what decides no number: messages, refusals, logging, types and declarations.
-
-    A setting's default does decide numbers, but each file records its settings beside its stamp.
-    """
+    """Takes out what decides no number: messages, refusals, logging, types and declarations."""
 
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
         return ast.Raise()
 
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        return node.func if ast.unparse(node.func) in _MESSAGES else self.generic_visit(node)
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        return ast.Constant("") if isinstance(node.value, str) and _is_prose(node.value) else node
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        parts = [str(one.value) if isinstance(one, ast.Constant) else "x" for one in node.values]
+        return ast.Constant("") if _is_prose("".join(parts)) else node
 
     def visit_If(self, node: ast.If) -> ast.AST | None:
         only = node.body[0] if len(node.body) == 1 and not node.orelse else None
-        refuses = isinstance(only, ast.Raise) and _calls(only.exc, "InputError")
+        refuses = isinstance(only, ast.Raise) and _calls(only.exc, "InputError", "wrong")
         logs = isinstance(only, ast.Expr) and _calls(only.value, "logger.")
         return None if refuses or logs else self.generic_visit(node)
 
@@ -105,6 +125,11 @@ class _Numbers(ast.NodeTransformer):
         top, *parts = (node.module or "").split(".")
         plumbing = top == "fnoflow" and parts and parts[0] in _PLUMBING
         return None if plumbing or top == "typing" else node
+
+
+def _is_prose(text: str) -> bool:
+    """Three words or more, unless it is a pattern for einsum or the like."""
+    return len(re.findall(r"\S*[A-Za-z]\S*", text)) >= 3 and "->" not in text
 
 
 def _calls(node: ast.AST | None, *names: str) -> bool:

@@ -54,7 +54,7 @@ class Store:
         due = self._why(headers, "train", run.settings)
         if due or self.keep:
             return due
-        # The runs of release 3f8bd7e do not say what made their data.
+        # The runs of release 3f8bd7e do not say what made their data, which had the first name.
         origin = headers[0] or {}
         code = name_of(_part(run.data), origin.get("data_code", FIRST))
         settings = json.loads(origin.get("data_settings", "{}"))

@@ -88,14 +88,26 @@ class Wires:
             order = Order(
                 settings(self, wildcards), context(self, wildcards), inputs, _named(output), config
             )
-            return Task(name, order, self, self._stored_by(name, wildcards), conda)
+            return Task(name, order, self, self._stored_by(name, wildcards, order), conda)
 
         return task
 
-    def _stored_by(self, step: str, wildcards: Wildcards) -> Run | Source | None:
+    def _stored_by(self, step: str, wildcards: Wildcards, order: Order) -> Run | Source | None:
+        stored: Run | Source
         if step == "train":
-            return self.run(wildcards.run)
-        return self.sources[wildcards.dataset] if step in ("generate", "import_data") else None
+            stored = self.run(wildcards.run)
+            place = self.store.run_file(stored.id, "model")
+        elif step in ("generate", "import_data"):
+            stored = self.sources[wildcards.dataset]
+            place = self.store.dataset(stored.id)
+        else:
+            return None
+        if os.path.abspath(order.made[0]) != os.path.abspath(place):
+            raise InputError(
+                f"{order.made[0]} would never be found again, as it is looked for at {place}. "
+                "Choose the folder with the config's `results`, not with a module's prefix."
+            )
+        return stored
 
     # With `keep_runs`, no rule claims a stored file, so that not even -F can replace it.
 

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -94,6 +95,8 @@ def test_inspect_has_the_keys_of_the_json():
         pd.testing.assert_frame_equal(getattr(found, key), table, check_dtype=False)
     assert f"{found}\n" == command("inspect model.nc --data data.nc --p 1,2 --q 2")
     assert fnoflow.inspect("model.nc").errors.empty
+    with torch.inference_mode():
+        assert len(fnoflow.inspect(fnoflow.FNO(modes=7, width=3), "data.nc").errors) == 3
 
 
 def test_inspect_scores_a_live_neuraloperator_model():
@@ -145,3 +148,45 @@ def test_measuring_stored_weights_does_not_load_torch():
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+class Residual(fnoflow.FNO):
+    def forward(self, a):
+        return a + super().forward(a)
+
+
+def test_a_subclass_is_never_taken_for_the_plain_model():
+    model = Residual(modes=4, width=2)
+    a, u = fnoflow.load_dataset("data.nc").part("train")
+    expected = ((model(torch.tensor(a).float()).detach().numpy() - u) ** 2).sum() / len(a)
+    found = fnoflow.inspect(model, "data.nc")
+    assert found.errors["squared"][0] == pytest.approx(expected, 1e-5)
+    assert found.bounds.empty
+    torch.save(model, "saved.pt")
+    with pytest.raises(ValueError, match="subclass"):
+        fnoflow.inspect("saved.pt", "data.nc")
+    with pytest.raises(ValueError, match="subclass"):
+        fnoflow.train("data.nc", start=model)
+
+
+def test_a_partly_frozen_start_and_a_malformed_data_set_are_refused():
+    model, data = fnoflow.load_model("model.nc"), fnoflow.load_dataset("data.nc")
+    model.lift.requires_grad_(False)
+    with pytest.raises(ValueError, match="frozen"):
+        fnoflow.train(data, start=model)
+    with pytest.raises(ValueError, match=r"split holds \['val'"):
+        fnoflow.inspect(model, replace(data, split=np.where(data.split == "test", "val", "train")))
+    with pytest.raises(ValueError, match=r"u is \(40, 1, 16\)"):
+        fnoflow.train(replace(data, u=data.u[..., ::2]))
+
+
+def test_a_home_folder_reversed_arrays_and_a_default_of_float64(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    expected = fnoflow.train("data.nc", **SMALL)
+    torch.set_default_dtype(torch.float64)
+    try:
+        fnoflow.train("~/data.nc", out="~/m.nc", **SMALL)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    a = fnoflow.load_dataset("~/data.nc").a[..., ::-1]
+    assert torch.equal(fnoflow.load_model("~/m.nc")(a), expected(a.copy()))

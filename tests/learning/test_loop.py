@@ -15,6 +15,7 @@ from fnoflow.errors import InputError
 from fnoflow.formats.dataset import Dataset
 from fnoflow.learning import runner
 from fnoflow.learning.runner import run_training as train
+from fnoflow.learning.tuned import step as steps
 from fnoflow.learning.tuned.optimiser import Optimiser
 from fnoflow.settings import Architecture, Machine, Training
 
@@ -259,3 +260,17 @@ def test_a_replayed_graph_equals_eager_steps_and_tf32_is_opt_in():
     rounded = train(data, wide, replace(SHORT, tf32=True), Machine("cuda", cuda_graph=True))
     assert not same(replayed, rounded)
     np.testing.assert_allclose(rounded.outcome.history, replayed.outcome.history, 1e-2)
+
+
+def test_a_weight_that_an_edit_to_the_model_freezes_stays_as_it_is(monkeypatch):
+    build = FNO.__init__
+
+    def with_a_frozen_lift(self, **settings):
+        build(self, **settings)
+        self.lift.requires_grad_(False)
+
+    monkeypatch.setattr(FNO, "__init__", with_a_frozen_lift)
+    monkeypatch.setattr(steps, "is_tuned", steps.is_tuned.__wrapped__)
+    run = train(dataset(), SMALL, SHORT, CPU)
+    np.testing.assert_array_equal(run.weights.lift, run.initial.lift)
+    assert not np.array_equal(run.weights.project, run.initial.project)

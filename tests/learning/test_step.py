@@ -146,6 +146,26 @@ def test_an_edit_to_the_model_is_what_gets_trained(monkeypatch, edit):
     assert isinstance(compare((12,), modes=3, width=3), AutogradStep)
 
 
+def test_an_edit_to_a_late_layer_alone_is_noticed(monkeypatch):
+    build = FNO.__init__
+
+    def with_a_residual_in_the_fifth(self, **settings):
+        build(self, **settings)
+        for layer in self.layers[4:]:
+            layer.register_forward_hook(lambda layer, v, z: z + v[0])
+
+    monkeypatch.setattr(FNO, "__init__", with_a_residual_in_the_fifth)
+    monkeypatch.setattr(steps, "is_tuned", steps.is_tuned.__wrapped__)
+    assert isinstance(compare((12,), modes=3, width=3, depth=5), AutogradStep)
+
+
+@pytest.mark.parametrize("activation", ["gelu", "relu"])
+@pytest.mark.parametrize(("kernel", "depth"), [(1, 32), (7, 32), (31, 2)])
+def test_the_trial_passes_the_unedited_model_at_its_limits(kernel, depth, activation):
+    flat = flatten(FNO(kernel=kernel, depth=depth, width=17, activation=activation))
+    assert isinstance(make_step(flat, 1, (128,)), TunedStep)
+
+
 def test_an_exact_prediction_has_a_zero_relative_gradient():
     u = torch.randn(2, 1, 5)
     total, slope = loss_and_slope(u, u, "relative")

@@ -6,7 +6,7 @@ import pytest
 
 import golden
 from fnoflow.learning.tuned import optimiser
-from fnoflow.study.numerics import RECORD, numerics_hash
+from fnoflow.study.numerics import RECORD, defaults, numerics_hash
 
 CASES = [(part, *case) for part in golden.parts() for case in golden.cases_of(part).items()]
 
@@ -33,5 +33,7 @@ def test_a_slight_change_to_adam_is_noticed(folder, monkeypatch, change):
 
 @pytest.mark.parametrize("part", golden.parts())
 def test_the_record_is_up_to_date(part):
-    *_, hashes = json.loads(RECORD.read_bytes()).get(part, {"": []}).values()
+    record = json.loads(RECORD.read_bytes())
+    assert record["defaults"].get(part) == defaults(part), "make numerics"
+    *_, hashes = record["hashes"].get(part, {"": []}).values()
     assert numerics_hash(part) in hashes, "this code would retrain stored studies: make numerics"

@@ -28,7 +28,8 @@ def test_numbers_and_names_are_as_typed(read):
     study = read(
         "results: 2024.10\nrademacher: off\ndata: {test: 0100, train: 1_000, seed: 0x10}\n"
         "training: {tf32: off, learning_rate: 0.010}\nmodel: {kernel: off}\n"
-        "experiments: {1.1: {}, 1.10: {table: 007}, off: {}, no: {}, 2026-01-02: {}, 1: {}, 1.0: {}}",
+        "experiments: {1.1: {}, 1.10: {table: 007}, off: {}, no: {}, "
+        "2026-01-02: {}, 1: {}, 1.0: {}}",
         encoding="utf-8-sig",
     )
     names = ["1.1", "1.10", "off", "no", "2026-01-02", "1", "1.0"]

@@ -106,3 +106,14 @@ def test_a_dry_run_ends_with_the_hours_and_the_disk(study):
 def test_the_time_left_starts_from_the_plan_and_moves_to_the_pace_seen():
     assert time_left(done=0, left=7200, elapsed=0, slots=2) == 3600
     assert time_left(done=3600, left=3600, elapsed=7200, slots=2) == pytest.approx(7200, rel=0.02)
+
+
+def test_a_modules_prefix_is_refused_before_it_can_retrain(tmp_path):
+    (tmp_path / "Snakefile").write_text(
+        f"module fno:\n    snakefile: {str(ROOT / 'Snakefile')!r}\n    prefix: 'pre'\n"
+        "    config: {'experiments': {'one': {}}}\nuse rule * from fno as fno_*\n"
+    )
+    command = [sys.executable, "-m", "snakemake", "--dry-run"]
+    done = subprocess.run(command, cwd=tmp_path, text=True, capture_output=True)
+    assert done.returncode == 1
+    assert "not with a module's prefix" in done.stdout + done.stderr

@@ -60,6 +60,12 @@ def test_a_setting_takes_two_files_and_keeps_the_stored_runs(study):
     cold, warm = (fnoflow.load_weights(study.results / f"runs/{r}/model.nc") for r in runs["run"])
     assert fnoflow.load_weights(study.folder / "warm.nc").digest() == warm.digest() != cold.digest()
 
+    study.set("experiments.warm", None)
+    study.replace("fnoflow/settings.py", "warmup: int = setting(0,", "warmup: int = setting(5,")
+    assert study.pending()["train"] == 3, (
+        "runs from before the setting must not take its new default"
+    )
+
 
 def test_a_model_setting_is_trained_stored_and_given_no_bound(study):
     declared = "    depth: int = setting("

@@ -76,7 +76,7 @@ def test_forcing_or_an_edit_still_retrains_to_the_same_weights(released, tmp_pat
     study.run("-R", "train", "--", str(model.relative_to(study.folder)))
     after = fnoflow.load_weights(model)
     assert (after.notes["code"], after.digest()) == ("numerics 1", before.digest())
-    study.append("equations/burgers.py")
+    study.replace("fnoflow/equations/burgers.py", "setting(0.01,", "setting(0.1,")
     assert study.pending()["train"] == 3
 
 

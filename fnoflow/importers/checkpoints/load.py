@@ -39,7 +39,7 @@ def load_weights(source: Any) -> Weights:
         from fnoflow.importers.checkpoints.states import state_of
 
         return _recognise(state_of(source), type(source).__name__)
-    path = Path(source)
+    path = Path(source).expanduser()
     if not path.is_file():
         hint = " Name the checkpoint inside it." if path.is_dir() else ""
         raise InputError(f"{path} does not exist, or is not a file.{hint}")

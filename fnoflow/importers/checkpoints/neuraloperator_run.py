@@ -34,7 +34,7 @@ def predict(
         model = copy.deepcopy(source).cpu().float().eval()
         path = type(source).__name__
     else:
-        model = _rebuild(Path(source))
+        model = _rebuild(Path(source).expanduser())
         path = str(source)
         if a.shape[1] != model.in_channels or a.ndim - 2 != model.n_dim:
             raise InputError(

@@ -2,12 +2,17 @@
 
 from dataclasses import replace
 
-from fnoflow.formats.weights import Layer, Weights
+from fnoflow.formats.weights import DERIVED, Layer, Weights
 from fnoflow.importers.checkpoints.assembly import as_complex, assemble
 from fnoflow.importers.checkpoints.states import State
 from fnoflow.settings import Architecture
 
 _SETTINGS = Architecture.declared()
+_CLASSES = {
+    "fnoflow.learning.model.FNO",
+    "fnoflow.learning.model.FourierLayer",
+    "torch.nn.modules.container.ModuleList",
+}
 
 
 def recognises(state: State) -> bool:
@@ -44,7 +49,7 @@ def read(state: State) -> Weights:
     settings = {key: value for key, value in vars(architecture).items() if key in _SETTINGS}
     return replace(
         weights,
-        source="fnoflow",
+        source="fnoflow" if state.classes == _CLASSES else DERIVED,
         activation=architecture.activation,
         padding=architecture.padding,
         grid=tuple(state.attributes["grid"]),

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
-from fnoflow.importers.pickles import load, to_numpy
+from fnoflow.importers.pickles import load, name_of, to_numpy
 
 _USUAL_KEYS = ("model_state_dict", "state_dict", "model")
 _WRAPPERS = ("module", "_orig_mod")  # DataParallel's and torch.compile's
@@ -24,6 +24,7 @@ class State:
     metadata: dict[str, Any]  # neuraloperator's constructor arguments, where known
     attributes: dict[str, Any]  # the module's, if a whole one was given
     notes: dict[str, str]
+    classes: frozenset[str] = frozenset()  # of a whole module and the modules in it
 
 
 def read_state(path: Path) -> State:
@@ -40,10 +41,12 @@ def read_state(path: Path) -> State:
 def state_of(saved: Any, metadata: Any = None) -> State:
     model, notes = _choose(saved)
     attributes: dict[str, Any] = {}
+    classes: frozenset[str] = frozenset()
     if _is_module(model):
         model = _unwrapped(model)
         attributes = vars(model)
         named = dict(_walk(model, ""))
+        classes = frozenset(_classes(model))
         metadata = _constructor_arguments(model) or metadata
     else:
         named = {str(key): value for key, value in model.items() if torch.is_tensor(value)}
@@ -53,7 +56,15 @@ def state_of(saved: Any, metadata: Any = None) -> State:
         if tensor.is_meta or tensor.is_quantized or tensor.layout != torch.strided:
             raise InputError(f"{key} is empty, quantized or sparse. Save dense float weights.")
         tensors[name] = to_numpy(tensor)
-    return State(tensors, metadata if isinstance(metadata, dict) else {}, attributes, notes)
+    return State(
+        tensors, metadata if isinstance(metadata, dict) else {}, attributes, notes, classes
+    )
+
+
+def _classes(module: Any) -> Iterator[str]:
+    yield name_of(module)
+    for child in filter(_is_module, module._modules.values()):
+        yield from _classes(child)
 
 
 def _unwrapped(module: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fnoflow.declarations import FLAGS, Settings, label, setting
@@ -44,6 +44,8 @@ def _share(least: int) -> Kind:
     return optional(Kind(parse, "a count of samples, such as 200, or a fraction below 1", "N"))
 
 
+# A 1 stays a 1, as that is how the ids of stored data sets spell it.
+_SWITCH = replace(SWITCH, parse=lambda value: value if value == 1 else SWITCH.parse(value))
 _NAMES = _comma_list(all, "a variable's name, or several with commas between", "NAMES")
 _ORDER = _comma_list(
     _are_axes, f"sample, x and any others of {', '.join(AXES)}, each once", "ORDER"
@@ -61,7 +63,7 @@ class Selection(Settings):
     target_frames: str | None = setting(None, _FRAMES, "By default the last frame.")
     subsample: int = setting(1, whole(1), "Keep every N-th point of each space axis.")
     drop_endpoint: bool = setting(
-        False, SWITCH, "Drop each axis's last point, where it repeats the first."
+        False, _SWITCH, "Drop each axis's last point, where it repeats the first."
     )
     samples: int | None = setting(None, optional(whole(1)), "Use only the first N samples.")
     train: int | float | None = setting(None, _share(1), "From the front; by default the rest.")

@@ -38,6 +38,9 @@ class Optimiser:
             list(tensor.chunk(CUDA_PIECES if a.is_cuda else 1))
             for tensor in (flat.weights, flat.gradient, *self.moments)
         ]
+        # Weight decay would move even a weight that has no gradient.
+        frozen = [weight for weight in flat.model.parameters() if not weight.requires_grad]
+        self._frozen = [(weight, weight.clone()) for weight in frozen]
         self._by_size: dict[int, tuple[Tensor, Callable[[], None]]] = {}
 
     @property
@@ -62,6 +65,8 @@ class Optimiser:
             u = self.u.index_select(0, indices)
             self.loss_sum += step.differentiate(a, u, self.training.loss)
             self._adam()
+            for weight, value in self._frozen:
+                weight.copy_(value)
 
         return indices, self._capture(update) if self.graph else update
 

@@ -20,6 +20,7 @@ from fnoflow.settings import Architecture
 
 logger = logging.getLogger(__name__)
 TABLE_LIMIT = 2**22  # numbers in a transform's matrices; past it the FFT is the better tool
+TRIAL_WIDTH = 16
 aten = torch.ops.aten
 
 
@@ -62,11 +63,11 @@ class AutogradStep:
 
     @torch.no_grad()
     def predict(self, a: Tensor) -> Tensor:
-        return self.flat.model(a)
+        return self.flat.model.eval()(a)
 
     @torch.enable_grad()
     def differentiate(self, a: Tensor, u: Tensor, loss: str) -> Tensor:
-        prediction = self.flat.model(a)
+        prediction = self.flat.model.train()(a)
         total, slope = loss_and_slope(prediction.detach(), u, loss)
         self.flat.gradient.zero_()
         (prediction * slope).sum().backward()
@@ -155,30 +156,40 @@ def make_step(flat: Flat, batch: int, grid: tuple[int, ...]) -> TunedStep | Auto
     architecture = flat.model.architecture
     radix = choose_radix(grid, architecture.modes, flat.weights.is_cuda)
     too_large = table_size(grid, architecture.modes, radix) > TABLE_LIMIT
-    if architecture.kernel == "dense" or too_large or not is_tuned(architecture, grid, radix):
+    if architecture.kernel == "dense" or too_large:
+        return AutogradStep(flat)
+    channels = flat.model.lift.shape[1], len(flat.model.project)
+    if not is_tuned(architecture, channels, grid, radix):
         return AutogradStep(flat)
     return TunedStep(flat, batch, grid, radix)
 
 
 @cache
-def is_tuned(architecture: Architecture, grid: tuple[int, ...], radix: int) -> bool:
-    """Whether the tuned step computes what `FNO` now does, tried on a narrow model in float64.
+@torch.inference_mode(False)
+def is_tuned(
+    architecture: Architecture, channels: tuple[int, int], grid: tuple[int, ...], radix: int
+) -> bool:
+    """Whether the tuned step gives the gradients that `FNO` now does, in one trial in float64.
 
-    So a new activation, a new setting or a user's edit to the model is never trained as another.
+    A new activation, a new setting or a user's edit must not be trained as the paper's model. The
+    trial has the run's own shape, but for a width of at most TRIAL_WIDTH.
     """
-    narrow = replace(architecture, width=4, depth=min(architecture.depth, 3))
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
+    width = min(architecture.width, TRIAL_WIDTH)
+    settings = asdict(replace(architecture, width=width))
+    with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        model = FNO(grid=grid, **asdict(narrow)).double()
-        for weight in model.parameters():
-            weight.normal_(std=0.5)
-        a = torch.randn(2, 1, *grid, dtype=torch.float64)
-        expected = model(a)
-        try:
-            error = TunedStep(flatten(model), len(a), grid, radix).predict(a) - expected
-            agrees = bool(error.norm() <= 1e-7 * expected.norm())
-        except (KeyError, IndexError, RuntimeError):  # an activation or a weight that it lacks
-            agrees = False
+        model = FNO(input_channels=channels[0], output_channels=channels[1], grid=grid, **settings)
+        flat = flatten(model.double())
+        # As it starts, R is too small for a change in its use to show.
+        flat.weights.normal_(std=width**-0.5)
+        a, u = (torch.randn(2, count, *grid, dtype=torch.float64) for count in channels)
+        AutogradStep(flat).differentiate(a, u, "squared")
+    expected = flat.gradient.clone()
+    try:
+        TunedStep(flat, len(a), grid, radix).differentiate(a, u, "squared")
+        agrees = bool((flat.gradient - expected).norm() <= 1e-7 * expected.norm())
+    except (KeyError, IndexError, RuntimeError):  # an activation or a weight that it lacks
+        agrees = False
     if not agrees:
         logger.warning("The tuned step does not cover this model. The slower autograd serves.")
     return agrees
