@@ -4,6 +4,7 @@ Both compute `FNO`'s function. docs/training-step.md derives the tuned one.
 """
 
 import logging
+import math
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cache
@@ -159,21 +160,23 @@ def make_step(flat: Flat, batch: int, grid: tuple[int, ...]) -> TunedStep | Auto
     if architecture.kernel == "dense" or too_large:
         return AutogradStep(flat)
     channels = flat.model.lift.shape[1], len(flat.model.project)
-    if not is_tuned(architecture, channels, grid, radix):
+    if not is_tuned(architecture, channels, grid):
         return AutogradStep(flat)
     return TunedStep(flat, batch, grid, radix)
 
 
 @cache
 @torch.inference_mode(False)
-def is_tuned(
-    architecture: Architecture, channels: tuple[int, int], grid: tuple[int, ...], radix: int
-) -> bool:
+def is_tuned(architecture: Architecture, channels: tuple[int, int], grid: tuple[int, ...]) -> bool:
     """Whether the tuned step gives the gradients that `FNO` now does, in one trial in float64.
 
     A new activation, a new setting or a user's edit must not be trained as the paper's model. The
-    trial has the run's own shape, but for a width of at most TRIAL_WIDTH.
+    trial has the run's own shape, on a narrow model and a coarse grid.
     """
+    kernel = architecture.kernel if isinstance(architecture.kernel, int) else 1
+    needed = max(2 * max(architecture.modes), kernel)
+    grid = tuple(min(size, 64 * math.ceil(needed / 64)) for size in grid)
+    radix = choose_radix(grid, architecture.modes, cuda=False)
     width = min(architecture.width, TRIAL_WIDTH)
     settings = asdict(replace(architecture, width=width))
     with torch.random.fork_rng(devices=[]):
