@@ -55,6 +55,17 @@ class Scheduled:
     reclaimed: list[Path]  # outputs that a killed job left
 
 
+class _Change(list[str]):
+    """What Snakemake wants of a change in params: the outputs that it touches, and as text, why."""
+
+    def __init__(self, why: str, outputs: Iterable[str]) -> None:
+        super().__init__(outputs)
+        self.why = why
+
+    def __str__(self) -> str:
+        return self.why
+
+
 def check() -> None:
     missing = [name for owner, names in NEEDED for name in names if not hasattr(owner, name)]
     if missing:
@@ -185,7 +196,8 @@ def _answer_for(workflow: Any, own: Callable[[Any], Task | None]) -> None:
         reason = workflow.dag.reason(job)
         # Left to itself, Snakemake does not miss a file from which the targets were already made.
         reason.missing_output.update(path for path in job.output if not Path(path).exists())
-        reason.params_changed = "" if reason.missing_output else task.why_due()
+        why = "" if reason.missing_output else task.why_due()
+        reason.params_changed = _Change(why, job.output if why else [])
         return True
 
     def why_due(job: Any, **more: Any) -> Any:

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oracle
+from fnoflow import capacity
 from fnoflow.errors import InputError
 from fnoflow.formats.weights import Layer
 from fnoflow.measures import norms
@@ -23,7 +24,7 @@ def test_capacities_agree_with_the_oracle(shape):
     for p, q in itertools.product(EXPONENTS, repeat=2):
         arguments = (*for_oracle(weights), p, q, kind(weights))
         paper, sharp = oracle.capacity(*arguments), oracle.capacity(*arguments, "sharp")
-        assert norms.capacity(weights, p, q) == pytest.approx(paper, rel=1e-12)
+        assert capacity(weights, p, q) == pytest.approx(paper, rel=1e-12)
         assert shared.capacity(p, q, norms.sharp_factor) == pytest.approx(sharp, rel=1e-12)
 
 
@@ -58,7 +59,7 @@ def test_chains_enter_as_products_and_are_named_as_in_the_file():
     plain = random_model(SHAPES[1], depth=1)
     first, last = np.full((2, 2), 3.0), np.full((1, 2), 5.0)
     chained = dataclasses.replace(plain, lift=(first, *plain.lift), project=(*plain.project, last))
-    assert norms.capacity(chained, 1, 1) == pytest.approx(12 * 10 * norms.capacity(plain, 1, 1))
+    assert capacity(chained, 1, 1) == pytest.approx(12 * 10 * capacity(plain, 1, 1))
     named = norms.Norms(chained)
     assert named.tensor("lift_0", 1, 1) == 12
     assert named.tensor("project_1", 1, 1) == 10
@@ -81,10 +82,10 @@ def test_the_corrected_factor_covers_the_proved_one(bins, p):
 )
 def test_an_exponent_below_one_is_refused(p, q, message):
     with pytest.raises(InputError, match=message):
-        norms.capacity(random_model(SHAPES[0]), p, q)
+        capacity(random_model(SHAPES[0]), p, q)
 
 
 def test_weights_that_are_not_finite_are_named():
     broken = Layer(np.full((3, 3, 2), np.nan, complex))
     with pytest.raises(InputError, match="spectral_0 holds NaN"):
-        norms.capacity(dataclasses.replace(random_model(SHAPES[0]), layers=(broken,)), 2, 2)
+        capacity(dataclasses.replace(random_model(SHAPES[0]), layers=(broken,)), 2, 2)

@@ -86,6 +86,13 @@ def test_forcing_is_seen_by_rule_and_by_file(study):
     assert study.pending("--force", str(model)) == {"generate": 1, "train": 1}
 
 
+def test_snakemake_shows_what_has_changed_and_why(study):
+    study.set("analysis.resamples", 101)
+    assert "the step's settings have changed" in study.run("--dry-run")
+    listed = study.run("--list-changes", "params").splitlines()
+    assert "results/experiments/random/statistics.csv" in listed
+
+
 def test_one_display_replaces_the_lines_on_each_job(study):
     output = study.run("--quiet", "rules", "-R", "tabulate", "compare", "typeset")
     assert re.search(r"To do: 3 jobs, 0 of them training", output)
