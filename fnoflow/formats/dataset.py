@@ -1,5 +1,6 @@
 """The data set file: pairs of functions on a grid, each in one split."""
 
+import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,6 +52,23 @@ class Dataset:
         """The inputs and targets of one split, in the file's order."""
         chosen = self.split == split
         return self.a[chosen], self.u[chosen]
+
+    def repeats(self) -> NDArray[np.intp]:
+        """The test and held-out samples, by index, that are copies of a training sample.
+
+        Their errors are training errors. A copy has the same input and the same target in single
+        precision: on a coarse grid, independent draws can share an input alone.
+        """
+        pairs = [_digest(a, u) for a, u in zip(self.a, self.u, strict=True)]
+        training = self.split == "train"
+        seen = {pairs[index] for index in np.flatnonzero(training)}
+        known = np.array([pair in seen for pair in pairs], dtype=bool)
+        return np.flatnonzero(known & ~training)
+
+
+def _digest(a: NDArray[np.floating], u: NDArray[np.floating]) -> bytes:
+    values = np.concatenate([a, u], dtype=np.float32) + 0  # the sum turns -0.0 into 0.0
+    return hashlib.sha256(values.tobytes()).digest()
 
 
 def write_dataset(data: Dataset, path: str | Path) -> None:
