@@ -28,6 +28,13 @@ CASES = {
         "burgers_sharp": "generate --points 63 --length 1 --viscosity 2e-5 --time 0.2 "
         "--correlation-length 0.2 --train 2 --test 1 --holdout 0 --seed 3",
     },
+    "darcy": {"darcy": "generate --equation darcy --points 21 --train 2 --test 1 --holdout 1"},
+    "navier_stokes": {
+        "navier_stokes": "generate --equation navier_stokes --points 20 --train 1 --test 1 "
+        "--holdout 0",
+        "navier_stokes_odd": "generate --equation navier_stokes --points 33 --viscosity 3e-4 "
+        "--time 1.3 --train 1 --test 1 --holdout 0 --seed 3",
+    },
     "import_data": {
         "import_matlab": "import li.mat --subsample 2 --test 0.25 --holdout 2",
         "import_hdf5": "import bench.h5 --input-frames 0..1 --samples 9 --drop-endpoint",

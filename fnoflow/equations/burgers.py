@@ -10,6 +10,7 @@ from fnoflow.declarations import setting
 from fnoflow.equations.equation import Array, Equation
 from fnoflow.equations.fields import gaussian_fields
 from fnoflow.errors import InputError
+from fnoflow.formats.symmetry import Symmetry
 from fnoflow.values import real, whole
 
 _DIGITS = 35.0  # neglected terms are below exp(-35) of the result
@@ -50,6 +51,13 @@ class Burgers(Equation):
     def solve(self, a: Array) -> Array:
         u = solve_burgers(a[:, 0], length=self.length, viscosity=self.viscosity, time=self.time)
         return u[:, None]
+
+    def symmetries(self) -> tuple[Symmetry, ...]:
+        candidates = (
+            Symmetry("mirror", flips=(0,), periodic=True, input_signs=(-1,), output_signs=(-1,)),
+            Symmetry("half_shift", shift=(0.5,)),
+        )
+        return tuple(one for one in candidates if one.fits(self.grid))
 
 
 def solve_burgers(

@@ -18,7 +18,7 @@ MAX_VALUES = 2**27  # samples times points: 2 GB in all
 def known() -> dict[str, type[Equation]]:
     for module in pkgutil.iter_modules(equations.__path__):
         importlib.import_module(f"{equations.__name__}.{module.name}")
-    return {equation.name(): equation for equation in Equation.__subclasses__()}
+    return dict(sorted({one.name(): one for one in Equation.__subclasses__()}.items()))
 
 
 def selector() -> Declaration:
@@ -35,4 +35,5 @@ def read_equation(given: Any, where: str = "") -> Equation:
         samples = sum(equation.counts.values())
         fix = f"With {samples:,} samples that is over {MAX_VALUES:,} values. Use fewer of either."
         raise wrong(label(where, "points"), equation.grid[0], fix)
+    equation.check_solvable(where)
     return equation

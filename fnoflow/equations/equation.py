@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fnoflow.declarations import Settings, setting
+from fnoflow.formats.symmetry import Symmetry
 from fnoflow.values import SEED, whole
 
 Array = NDArray[np.float64]
@@ -40,6 +41,13 @@ class Equation(Settings, ABC):
     @abstractmethod
     def solve(self, a: Array) -> Array:
         """The targets of inputs `a`, (sample, channel, *space)."""
+
+    def symmetries(self) -> tuple[Symmetry, ...]:
+        """Those that hold on this grid and keep the inputs' law. Plain shifts come last."""
+        return ()
+
+    def check_solvable(self, where: str) -> None:
+        """Refuse settings that do not go together, by their names under the key `where`."""
 
     @classmethod
     def name(cls) -> str:

@@ -29,6 +29,8 @@ _GROUPS: dict[str, list[type[Settings]]] = {
 }
 # Imported by the roots, but they only check values, or read and write them unchanged.
 _PLUMBING = ("declarations", "errors", "formats", "settings", "values")
+# Methods of an equation that describe it, and take no part in making its data.
+_DESCRIPTIONS = ("symmetries", "check_solvable", "sample_seconds", "working_bytes")
 
 
 def code_of(step: str, settings: dict[str, Any]) -> str:
@@ -114,9 +116,9 @@ class _Numbers(ast.NodeTransformer):
     def visit_arg(self, node: ast.arg) -> ast.AST:
         return ast.arg(node.arg)
 
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST | None:
         node.returns = None
-        return self.generic_visit(node)
+        return None if node.name in _DESCRIPTIONS else self.generic_visit(node)
 
     def visit_Import(self, node: ast.Import) -> ast.AST | None:
         return None if ast.unparse(node) == "import logging" else node
