@@ -12,6 +12,10 @@ from fnoflow.formats.atomic import write_text
 from fnoflow.formats.netcdf import open_netcdf, write_netcdf
 from fnoflow.formats.tables import read_table, write_table
 
+DATA = "data."  # starts the name of a data key that an experiment varies, and of its column
+DATA_TRAIN = "data.train"
+DATA_SEED = "data.seed"
+SAME_MODEL = "same_model_as"  # a column for runs that differ from another only in unseen samples
 _SETTINGS = ("modes", "kernel", "depth", "width", "points", "epochs", "weight_decay", "seed")
 RESULTS = ("train_loss", "test_loss", "gap", "gap_standard_error", "test_relative_error")
 _MORE = ("bins", "activation", "padding", "batch_size", "learning_rate", "loss", "tf32")
@@ -41,7 +45,7 @@ class Design:
     correlate: Literal["capacity", "scaling"]
     p: list[float]
     q: list[float]
-    varied: list[str]  # the columns of `runs` that the experiment varies, the seed aside
+    varied: list[str]  # the columns of `runs` that the experiment varies, the seeds aside
     split: str = "test"  # with `loss`, the gap that tables and resampling use
     loss: str = "squared"
     # Measures that a capacity has to beat. A capacity must rise with the gap, whereas a baseline

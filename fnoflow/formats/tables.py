@@ -10,7 +10,7 @@ from fnoflow.formats.atomic import replacing
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 # An id such as 123e45678901 would otherwise be read as a number.
-_TEXT_COLUMNS = {"run": str, "code": str, "dataset": str, "name": str}
+_TEXT_COLUMNS = {"run": str, "code": str, "dataset": str, "name": str, "same_model_as": str}
 
 
 def write_table(table: pd.DataFrame, path: str | Path) -> None:

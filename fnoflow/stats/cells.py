@@ -96,4 +96,19 @@ def _losses(experiment: Experiment, split: str, loss: str) -> Array | None:
     if not in_split.any():
         return None
     stored = samples[loss].sel(run=experiment.runs["run"].to_numpy())
-    return stored.transpose("run", "sample").values[:, in_split].astype(float)
+    return _filled(stored.transpose("run", "sample").values[:, in_split].astype(float))
+
+
+def _filled(losses: Array) -> Array:
+    """Losses (run, sample) without the NaN that stand for the samples that a run lacks.
+
+    A run with n of the N samples gets mean + (loss - mean) N / n on those, and its mean elsewhere.
+    Its mean then stays, and moves in a resample of all N as it would in one of its own n.
+    """
+    present = ~np.isnan(losses)
+    if present.all():
+        return losses
+    counts = np.maximum(present.sum(axis=1, keepdims=True), 1)
+    with np.errstate(invalid="ignore"):  # a relative error may be infinite
+        mean = np.nansum(losses, axis=1, keepdims=True) / counts
+        return mean + np.where(present, losses - mean, 0) * losses.shape[1] / counts

@@ -7,27 +7,15 @@ import yaml
 
 from fnoflow.bundle import BUNDLE
 from fnoflow.declarations import Declaration, declared_in, label, mapping, parse_all
-from fnoflow.equations.catalogue import read_equation
 from fnoflow.equations.equation import Equation
 from fnoflow.errors import wrong
-from fnoflow.importers.data.selection import Selection
 from fnoflow.measures import catalogue
 from fnoflow.settings import Architecture, Machine, Training
+from fnoflow.study.data import FileData, data_keys, declared_for, dotted, read_data
 from fnoflow.study.keys import FILE_NAME, Analysis, ExperimentKeys, Rademacher, StudyKeys
-from fnoflow.values import FILE, is_off, listed
+from fnoflow.values import is_off, listed
 
 RUN_SETTINGS = declared_in(Architecture, Training)
-
-
-@dataclass(frozen=True)
-class FileData:
-    file: str
-    selection: Selection
-
-    def written(self) -> dict[str, Any]:
-        """As the `data` of a config."""
-        given = {key: value for key, value in asdict(self.selection).items() if value is not None}
-        return {"file": self.file, **given}
 
 
 @dataclass(frozen=True)
@@ -36,10 +24,15 @@ class Question:
 
     name: str
     entry: ExperimentKeys
-    data: Equation | FileData
+    data: Equation | FileData  # with the first value of each key that is drawn or gridded
+    given: dict[str, Any]  # the data keys as they were given, before any is drawn or gridded
     base: dict[str, Any]  # every model and training setting
     choices: dict[str, list[Any]]  # the values of each setting that is drawn or gridded
     written: dict[str, Any]  # a config that holds just this experiment
+
+    def data_with(self, variation: dict[str, Any]) -> Equation | FileData:
+        """The data of a run that has these values of the `choices`."""
+        return read_data(self.given | data_keys(variation), "data")
 
 
 @dataclass(frozen=True)
@@ -54,6 +47,7 @@ class Study:
 
 def read_study(config: dict[str, Any]) -> Study:
     top = StudyKeys.read(config)
+    read_data(top.data, "data")
     entries = top.experiments if "experiments" in config else _papers_experiments()
     questions = [
         _read_question(name, entry, top)
@@ -72,14 +66,6 @@ def read_study(config: dict[str, Any]) -> Study:
         rademacher=None if off else Rademacher.read(top.rademacher, "rademacher"),
         questions=questions,
     )
-
-
-def _read_data(given: Any, where: str) -> Equation | FileData:
-    given = mapping(given, where)
-    if "file" not in given:
-        return read_equation(given, where)
-    file = FILE.parse(given.pop("file"))
-    return FileData(file, Selection.read(given, where))
 
 
 def _papers_experiments() -> dict[str, Any]:
@@ -107,30 +93,44 @@ def _read_question(name: Any, given: Any, top: StudyKeys) -> Question:
     entry = ExperimentKeys.read(given, where)
     _check_design(entry, where)
 
+    data, declared = _read_data(entry, top, where)
+    fixed = parse_all(dotted(entry.fixed, label(where, "fixed")), declared, label(where, "fixed"))
     base = asdict(Architecture.read(top.model, "model"))
     base |= asdict(Training.read(top.training, "training"))
-    base |= parse_all(entry.fixed, RUN_SETTINGS, label(where, "fixed"))
-    choices = _read_choices(entry, where)
+    base |= {key: value for key, value in fixed.items() if key in RUN_SETTINGS}
+    data |= data_keys(fixed)
+    choices = _read_choices(entry, fixed, declared, where)
+    first = {key: values[0] for key, values in data_keys(choices).items()}
+    some = read_data(data | first, label(where, "data") if entry.data else "data")
 
-    data = _read_data(top.data, "data")
-    if entry.data:
-        inherited = {} if {"file", "equation"} & entry.data.keys() else mapping(top.data, "data")
-        data = _read_data(inherited | entry.data, label(where, "data"))
     shared = {key: getattr(top, key) for key in ("results", "data", "model", "training")}
-    return Question(name, entry, data, base, choices, shared | {"experiments": {name: given}})
+    return Question(name, entry, some, data, base, choices, shared | {"experiments": {name: given}})
 
 
-def _read_choices(entry: ExperimentKeys, where: str) -> dict[str, list[Any]]:
-    design = "grid" if entry.draw is None else "draw"
+def _read_data(
+    entry: ExperimentKeys, top: StudyKeys, where: str
+) -> tuple[dict[str, Any], dict[str, Declaration]]:
+    """The experiment's data keys, and all the settings that it may fix, draw or grid."""
+    own = entry.data or {}
+    inherited = {} if {"file", "equation"} & own.keys() else mapping(top.data, "data")
+    under = label(where, entry.design)
+    named = dotted(entry.fixed, label(where, "fixed")) | dotted(entry.choices, under)
+    data = inherited | own
+    return data, RUN_SETTINGS | declared_for(data | data_keys(named), label(where, "data"))
+
+
+def _read_choices(
+    entry: ExperimentKeys, fixed: dict[str, Any], declared: dict[str, Declaration], where: str
+) -> dict[str, list[Any]]:
+    design = entry.design
     under = label(where, design)
     choices = {}
-    for key, values in entry.choices.items():
+    for key, values in dotted(entry.choices, under).items():
         if values == []:
             raise wrong(label(under, key), values, "Give at least one value.")
-        choices[key] = [parse_all({key: one}, RUN_SETTINGS, under)[key] for one in listed(values)]
-        if entry.fixed and key in entry.fixed:
-            fix = f"It is under {design} too. Keep one."
-            raise wrong(f"{where}.fixed.{key}", entry.fixed[key], fix)
+        choices[key] = [parse_all({key: one}, declared, under)[key] for one in listed(values)]
+        if key in fixed:
+            raise wrong(f"{where}.fixed.{key}", fixed[key], f"It is under {design} too. Keep one.")
     if "seed" in choices and (design == "draw" or entry.seeds):
         fix = "`runs` and `seeds` already give each run a seed, from training.seed up. Remove it."
         raise wrong(label(under, "seed"), choices["seed"], fix)

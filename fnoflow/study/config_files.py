@@ -11,6 +11,7 @@ import yaml
 from fnoflow.declarations import Declaration, declared_in
 from fnoflow.equations import catalogue
 from fnoflow.errors import InputError
+from fnoflow.formats.experiment import DATA
 from fnoflow.settings import Architecture, Training
 from fnoflow.study.keys import Analysis, ExperimentKeys, Rademacher
 
@@ -126,7 +127,7 @@ def _refuse_repeated_keys(file: str | Path, names: list[yaml.Node]) -> None:
 
 def _refuse_split_numbers(file: str | Path, key: str, items: list[yaml.Node]) -> None:
     """[1,2,4] is three numbers, but [0,01], [1,5, 2] and [512, 1,024] are likely to be fewer."""
-    declaration = _declared().get(key)
+    declaration = _declared().get(key.removeprefix(DATA))
     if declaration is None:  # not ours: an enclosing workflow's config comes here too
         return
     pairs = list(pairwise(items))

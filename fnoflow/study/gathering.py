@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
-from fnoflow.formats.experiment import COLUMNS, Design, Experiment
-from fnoflow.formats.outcome import Outcome, read_outcome
+from fnoflow.formats.dataset import SPLITS
+from fnoflow.formats.experiment import COLUMNS, SAME_MODEL, Design, Experiment
+from fnoflow.formats.outcome import Errors, Outcome, read_outcome
 from fnoflow.measures import certificates
 from fnoflow.settings import LOSSES
 from fnoflow.stats.gaps import gap_row, gaps
@@ -31,12 +33,13 @@ def gather(
     renamed = _renamed(planned.listed, measured)
     rows: dict[str, list[Cells]] = defaultdict(list)
     outcomes: dict[str, Outcome] = {}
+    copies = _copies(members, measured)
     for member in members:
         found = measured[member.id]
         row = {"run": member.id, **found["shape"]}
         if isinstance(member, Run):
             outcome = read_outcome(store.run_file(member.id, "outcome"))
-            row = _trained(member, row, outcome)
+            row = _trained(member, row, outcome) | planned.axes[member.data.id]
         else:
             row = _listed(member, row, renamed)
         if found["diverged"]:
@@ -49,6 +52,7 @@ def gather(
         else:
             entry = member.entry
             parts["gaps"] = [gap_row(design.split, design.loss, entry.train_loss, entry.test_loss)]
+        row |= {SAME_MODEL: copies[member.id]} if member.id in copies else {}
         rows["runs"].append(row | _headline(parts["gaps"]))
         for name, part in parts.items():
             rows[name] += [{"run": member.id, **cells} for cells in part]
@@ -63,11 +67,11 @@ def gather(
 def _distinct(
     members: list[Run | ListedModel], folder: Path
 ) -> tuple[list[Run | ListedModel], dict[str, Cells]]:
-    """The first member with each set of weights, and every member's measures.
+    """The first member with each set of weights and data, and every member's measures.
 
     Copies of one model would pass for independent evidence.
     """
-    first: dict[str, Run | ListedModel] = {}
+    first: dict[tuple[str, str], Run | ListedModel] = {}
     measured = {}
     for member in members:
         path = folder / "measures" / f"{member.id}.json"
@@ -76,8 +80,19 @@ def _distinct(
         except ValueError as error:
             raise InputError(f"{path} is damaged ({error}). Delete it and rerun.") from error
         measured[member.id] = found
-        first.setdefault(member.id if found["diverged"] else found["weights"], member)
+        model = member.id if found["diverged"] else found["weights"]
+        first.setdefault((model, member.data.id if isinstance(member, Run) else ""), member)
     return list(first.values()), measured
+
+
+def _copies(members: list[Run | ListedModel], measured: dict[str, Cells]) -> dict[str, str]:
+    """For a model that was scored on several data sets, the run with the most samples, by run."""
+    runs = [one for one in members if isinstance(one, Run) and not measured[one.id]["diverged"]]
+    first: dict[str, str] = {}
+    for run in sorted(runs, key=lambda one: -sum(one.data.counts.values())):
+        first.setdefault(measured[run.id]["weights"], run.id)
+    original = {run.id: first[measured[run.id]["weights"]] for run in runs}
+    return {run: other for run, other in original.items() if run != other}
 
 
 def _trained(run: Run, shown: Cells, outcome: Outcome) -> Cells:
@@ -138,9 +153,33 @@ def _samples(outcomes: dict[str, Outcome], runs: pd.DataFrame) -> xr.Dataset:
     if not outcomes:
         return xr.Dataset()
     typical = runs.sort_values("test_loss")["run"].iloc[(len(runs) - 1) // 2]
-    content: dict[str, Any] = {"split": ("sample", outcomes[typical].errors.split)}
+    split, places = _places([outcome.errors for outcome in outcomes.values()])
+    content: dict[str, Any] = {"split": ("sample", split)}
     for loss in LOSSES:
-        losses = np.stack([outcome.errors.each(loss) for outcome in outcomes.values()])
+        losses = np.full((len(outcomes), len(split)), np.nan)
+        for row, outcome, place in zip(losses, outcomes.values(), places, strict=True):
+            row[place] = outcome.errors.each(loss)
         content[loss] = (("run", "sample"), losses)
     content |= outcomes[typical].examples.variables()
     return xr.Dataset(content, coords={"run": list(outcomes)}, attrs={"example_run": typical})
+
+
+def _places(runs: list[Errors]) -> tuple[NDArray[np.str_], list[NDArray[np.intp]]]:
+    """The splits (sample,) of a table with room for every run, and where each one's samples go.
+
+    A sample that two runs share takes one place. Smaller sets are the front of larger ones, unless
+    the sizes of the targets show them to be the end, as a file's test samples are.
+    """
+    if all(np.array_equal(run.split, runs[0].split) for run in runs):
+        return runs[0].split, [np.arange(len(run.split)) for run in runs]
+    places = [np.empty(len(run.split), dtype=np.intp) for run in runs]
+    sizes: list[int] = []
+    for split in SPLITS:
+        targets = [run.target[run.split == split] for run in runs]
+        longest = max(targets, key=len)
+        for run, own, place in zip(runs, targets, places, strict=True):
+            behind = len(longest) - len(own)
+            start = behind if np.array_equal(own, longest[behind:]) else 0
+            place[run.split == split] = sum(sizes) + start + np.arange(len(own))
+        sizes.append(len(longest))
+    return np.repeat(SPLITS, sizes), places

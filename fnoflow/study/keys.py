@@ -85,13 +85,13 @@ class StudyKeys(Settings):
 @dataclass(frozen=True)
 class ExperimentKeys(Settings):
     draw: dict[str, Any] | None = setting(
-        None, _KEYS, "Model or training keys with their values, drawn uniformly for each run."
+        None, _KEYS, "Model, training or data.KEY settings, each drawn uniformly for each run."
     )
     runs: int | None = setting(
         None, optional(whole(1, MAX_RUNS)), "How many to draw. More keep the earlier draws."
     )
     grid: dict[str, Any] | None = setting(
-        None, _KEYS, "Model or training keys with their values, in every combination."
+        None, _KEYS, "Model, training or data.KEY settings, in every combination of their values."
     )
     seeds: int | None = setting(
         None, optional(whole(1, MAX_RUNS)), "Runs for each combination; by default one."
@@ -100,7 +100,7 @@ class ExperimentKeys(Settings):
         None, optional(FILE), "A CSV of your own models and their losses."
     )
     fixed: dict[str, Any] | None = setting(
-        None, _KEYS, "Model or training keys for this experiment alone."
+        None, _KEYS, "Model, training or data.KEY settings for this experiment alone."
     )
     data: dict[str, Any] | None = setting(
         None, _KEYS, "Data keys for this experiment. With file or equation they stand alone."
@@ -117,6 +117,11 @@ class ExperimentKeys(Settings):
     panels: tuple[tuple[float, float], ...] = setting(
         ((1.2, 1.2),), _CELLS, "The (p, q) cells that the figure shows."
     )
+
+    @property
+    def design(self) -> str:
+        """The key that holds the `choices`."""
+        return "grid" if self.draw is None else "draw"
 
     @property
     def choices(self) -> dict[str, Any]:

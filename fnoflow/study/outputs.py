@@ -1,6 +1,7 @@
 """Which tables and figures a study makes, and what they say of the paper."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from fnoflow.equations.burgers import Burgers
@@ -63,9 +64,9 @@ def _problems(experiments: list[Planned]) -> list[str]:
     differences = []
     for planned in experiments:
         for key in ("viscosity", "time", "correlation_length"):
-            value = getattr(planned.question.data, key)
-            if value != getattr(Burgers, key):
-                differences.append(f"{key.replace('_', ' ')} {value:g}")
+            values = {run.data.settings[key] for run in planned.runs}
+            if values != {getattr(Burgers, key)}:
+                differences.append(f"{key.replace('_', ' ')} {_span(values, 'g')}")
     return list(dict.fromkeys(differences))
 
 
@@ -73,19 +74,25 @@ def _sizes(experiments: list[Planned]) -> list[str]:
     differences: dict[str, None] = {}
     for planned in experiments:
         entry = planned.question.entry
-        data = planned.runs[0].data
+        points = {run.data.grid[0] for run in planned.runs}
         widths = {run.architecture.width for run in planned.runs}
+        train = {run.data.counts["train"] for run in planned.runs}
+        test = {run.data.counts["test"] for run in planned.runs}
         least = _PAPER_RUNS.get(entry.table or "") or _PAPER_RUNS.get(entry.figure or "", 0)
         checks = {
-            f"{data.grid[0]} points": data.grid != (1024,),
+            f"{_span(points)} points": points != {1024},
             f"width {', '.join(map(str, sorted(widths)))}": widths != {64},
-            f"{data.counts['train']} training samples": data.counts["train"] != 800,
-            f"{data.counts['test']} test samples": data.counts["test"] != 200,
+            f"{_span(train)} training samples": train != {800},
+            f"{_span(test)} test samples": test != {200},
             "fewer runs": len(planned.runs) < least,
         }
         differences |= {text: None for text, differs in checks.items() if differs}
     return list(differences)
 
 
+def _span(values: Collection[float], spec: str = "") -> str:
+    return " to ".join(format(end, spec) for end in sorted({min(values), max(values)}))
+
+
 def _is_burgers(planned: Planned) -> bool:
-    return bool(planned.runs) and isinstance(planned.question.data, Burgers)
+    return {run.data.settings.get("equation") for run in planned.runs} == {Burgers.name()}

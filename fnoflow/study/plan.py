@@ -2,18 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from fnoflow.equations.equation import Equation
 from fnoflow.errors import InputError, wrong
+from fnoflow.formats.dataset import SPLITS
 from fnoflow.formats.digests import file_digest, identifier
+from fnoflow.formats.experiment import DATA, DATA_SEED
 from fnoflow.settings import MAX_WEIGHTS, Architecture, Training
 from fnoflow.stats.limits import MOST_DRAWN_RUNS
-from fnoflow.study.config import FileData, Question, Study
+from fnoflow.study.config import Question, Study
+from fnoflow.study.data import FileData, data_keys
 from fnoflow.study.keys import MAX_RUNS
 from fnoflow.study.sweeps import ListedModel, plan_sweep
 
@@ -30,6 +33,13 @@ class Source:
     counts: dict[str, int]
     channels: int = 2  # of the input and the target together
     files: tuple[str, ...] = ()
+
+    @cached_property
+    def family(self) -> str:
+        """Shared by the data sets that differ only in how many samples each split has."""
+        settings = self.settings.get("selection", self.settings)
+        kept = {key: value for key, value in settings.items() if key not in SPLITS}
+        return identifier([kept, self.settings.get("digests")])
 
 
 @dataclass(frozen=True)
@@ -62,12 +72,13 @@ class Run:
         return self.batch * math.prod(self.data.grid) * self.architecture.width
 
     @property
-    def effect(self) -> tuple[Architecture, Training]:
+    def effect(self) -> tuple[str, Architecture, Training]:
         """The settings less what makes no difference. Runs that agree on this are one model."""
         architecture = self.architecture
         if architecture.kernel in (1, "none", "dense"):
             architecture = replace(architecture, padding=Architecture.padding)
-        return architecture, replace(self.training, batch_size=self.batch)
+        data = identifier([self.data.family, self.data.counts])
+        return data, architecture, replace(self.training, batch_size=self.batch)
 
 
 @dataclass(frozen=True)
@@ -77,6 +88,7 @@ class Planned:
     runs: list[Run] = field(default_factory=list)
     listed: list[ListedModel] = field(default_factory=list)
     repeats: int = 0  # runs that are left out, since each would be the same model as another
+    axes: dict[str, dict[str, Any]] = field(default_factory=dict)  # `data.KEY`s, by data set
 
     @property
     def ids(self) -> list[str]:
@@ -87,33 +99,27 @@ class Planned:
         """A hash of the runs, and of all that a sweep says of them."""
         entries = [model.entry for model in self.listed]
         said = [(e.name, e.train_loss, e.test_loss, e.settings) for e in entries]
-        return identifier([self.ids, said, self.repeats])
+        return identifier([self.ids, said, self.repeats, self.axes])
 
 
 def plan_study(study: Study) -> dict[str, Planned]:
     """Every experiment's runs, by its name. Whatever could not be trained is refused here."""
-    cache = digest_cache(study.results)
+    digests = digest_cache(study.results)
     total = sum(map(_count, study.questions))
     if total > MAX_RUNS:
         raise InputError(
             f"experiments has {total:,} runs in all, over the limit of {MAX_RUNS:,}. "
             "Use fewer runs, seeds or grid values."
         )
-    sources: dict[Equation | FileData, Source] = {}
+    source_of = cache(partial(_plan_split, study.analysis.split, digests))
     planned = {}
     for question in study.questions:
         try:
             if question.entry.checkpoints:
-                models, varied = plan_sweep(question.entry.checkpoints, cache)
+                models, varied = plan_sweep(question.entry.checkpoints, digests)
                 planned[question.name] = Planned(question, varied, listed=models)
                 continue
-            if question.data not in sources:
-                sources[question.data] = plan_data(question.data, cache)
-            source = sources[question.data]
-            if not source.counts.get(study.analysis.split):
-                fix = "The data has no such samples. Add some under data, or use the other split."
-                raise wrong("analysis.split", study.analysis.split, fix)
-            planned[question.name] = _plan_runs(question, source)
+            planned[question.name] = _plan_runs(question, source_of)
         except InputError as error:
             raise InputError(f"experiments.{question.name}: {error}") from None
     most = MOST_DRAWN_RUNS // max(len(entry.ids) for entry in planned.values())
@@ -143,6 +149,17 @@ def plan_data(data: Equation | FileData, cache: Path | None = None) -> Source:
     layout = probe(data.file, data.selection)
     channels = sum(layout.channels)
     return Source(identifier(settings), settings, layout.grid, layout.counts, channels, files)
+
+
+def made_before(own: Source, family: list[Source]) -> list[Source]:
+    """Those of its family that are larger, less any whose samples another of them has too."""
+    ahead: list[Source] = []
+    for other in sorted(family, key=lambda one: (-sum(one.counts.values()), one.id)):
+        if other.id == own.id:
+            break
+        if not any(all(one.counts[s] >= other.counts[s] for s in SPLITS) for one in ahead):
+            ahead.append(other)
+    return ahead
 
 
 def make_run(settings: dict[str, Any], data: Source) -> Run:
@@ -186,26 +203,45 @@ def _variations(question: Question) -> Iterator[dict[str, Any]]:
             yield {"seed": seed} | dict(zip(choices, cell, strict=True))
 
 
-def _plan_runs(question: Question, source: Source) -> Planned:
+def _plan_split(split: str, digests: Path, data: Equation | FileData) -> Source:
+    source = plan_data(data, digests)
+    if not source.counts.get(split):
+        fix = "The data has no such samples. Add some under data, or use the other split."
+        raise wrong("analysis.split", split, fix)
+    return source
+
+
+def _plan_runs(question: Question, source_of: Callable[[Equation | FileData], Source]) -> Planned:
+    def run_with(variation: dict[str, Any]) -> Run:
+        return make_run(question.base | variation, source_of(question.data_with(variation)))
+
     # Each value is checked even if no run happens to draw it.
-    some = question.base | {key: values[0] for key, values in question.choices.items()}
+    some = {key: values[0] for key, values in question.choices.items()}
     for key, values in question.choices.items():
         for value in values:
-            make_run(some | {key: value}, source)
+            run_with(some | {key: value})
     ids = set()
-    equal: dict[tuple[Architecture, Training], list[Run]] = {}
+    axes = {}
+    equal: dict[tuple[str, Architecture, Training], list[Run]] = {}
     for variation in _variations(question):
-        run = make_run(question.base | variation, source)
+        run = run_with(variation)
         if run.id in ids:
             raise InputError(f"grid gives {variation} twice. List each value once.")
         ids.add(run.id)
         equal.setdefault(run.effect, []).append(run)
+        # A file's split may be asked for as a fraction, and its column has the count.
+        given = data_keys(variation)
+        axes[run.data.id] = {DATA + key: run.data.counts.get(key, given[key]) for key in given}
     runs = [min(group, key=_plainest) for group in equal.values()]
     varied = [key for key, values in question.choices.items() if len(set(values)) > 1]
     if len(runs) < len(ids):
-        effects = [asdict(model) | asdict(training) for model, training in equal]
+        effects = [
+            axes[group[0].data.id] | asdict(model) | asdict(training)
+            for (_, model, training), group in equal.items()
+        ]
         varied = [key for key in varied if len({effect[key] for effect in effects}) > 1]
-    return Planned(question, sorted(set(varied) - {"seed"}), runs, repeats=len(ids) - len(runs))
+    varied = sorted(set(varied) - {"seed", DATA_SEED})
+    return Planned(question, varied, runs, repeats=len(ids) - len(runs), axes=axes)
 
 
 def _plainest(run: Run) -> tuple[int, int]:

@@ -7,6 +7,7 @@ from typing import Any
 from fnoflow.errors import InputError
 from fnoflow.study.config import Question
 from fnoflow.study.costs import working_mb
+from fnoflow.study.data import data_keys
 from fnoflow.study.numerics import synonyms
 from fnoflow.wiring.wires import Wildcards, Wires
 
@@ -132,5 +133,8 @@ def _resolved(question: Question) -> Brief:
     if question.entry.checkpoints:
         return entry
     fixed = {key: value for key, value in question.base.items() if key not in question.choices}
-    design = "draw" if "draw" in entry else "grid"
-    return entry | {"data": question.data.written(), "fixed": fixed, design: question.choices}
+    axes = data_keys(question.choices)
+    # Each equation has its own keys and defaults.
+    data = question.given if "equation" in axes else question.data.written()
+    data = {key: value for key, value in data.items() if key not in axes}
+    return entry | {"data": data, "fixed": fixed, question.entry.design: question.choices}

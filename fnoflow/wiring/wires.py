@@ -14,7 +14,7 @@ from fnoflow.formats.experiment import FILES
 from fnoflow.formats.provenance import Files, Order
 from fnoflow.study.config import read_study
 from fnoflow.study.outputs import notice, outputs_of
-from fnoflow.study.plan import Run, Source, plan_study
+from fnoflow.study.plan import Run, Source, made_before, plan_study
 from fnoflow.study.stored import RUN_FILES, Store
 from fnoflow.wiring import compat
 from fnoflow.wiring.tasks import Task
@@ -142,6 +142,18 @@ class Wires:
             return dataset
         # Snakemake would rerun whatever follows a missing file, even an ancient one.
         return ancient(dataset) if Path(dataset).exists() else []
+
+    def larger_datasets(self, wildcards: Wildcards) -> list[str]:
+        """What a data set waits for, so as to take its samples from there and not solve them again.
+
+        Only one that is due waits, and only for others that are, so no stored file is made again.
+        """
+        own = self.sources[wildcards.dataset]
+        if not compat.is_planner(self.workflow) or not self.store.why_due(own):
+            return []
+        family = [one for one in self.sources.values() if one.family == own.family]
+        due = [one for one in family if self.store.why_due(one)]
+        return [self.store.dataset(one.id) for one in made_before(own, due)]
 
     def model_of(self, wildcards: Wildcards) -> str:
         if wildcards.run in self.imported:

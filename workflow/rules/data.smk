@@ -1,5 +1,7 @@
 rule generate:
     """Draw random inputs, and solve the equation for them."""
+    input:
+        larger=STUDY.larger_datasets,
     output:
         dataset=f"{RESULTS}/datasets/{{dataset}}.nc",
     log:
@@ -10,7 +12,7 @@ rule generate:
     conda:
         "../envs/analysis.yaml"
     params:
-        fnoflow=step("generate", briefs.data),
+        fnoflow=step("generate", briefs.data, finds=("larger",)),
     shell:
         "exec {params.fnoflow} --log {log:q}"
 
