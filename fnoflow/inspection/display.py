@@ -86,7 +86,7 @@ def _bounds(records: list[Summary]) -> str:
 def _certificates(records: list[Summary]) -> str:
     rows = []
     for row in records:
-        if row["certificate"] == "mean_kl":
+        if row["certificate"].startswith("mean"):
             claim = f"its mean, capped at {row['level']:g}, is at most {row['value']:.4g}"
         elif math.isfinite(row["value"]):
             claim = f"it is at most {row['value']:.4g} on {row['level']:.0%} of new samples"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fnoflow.formats.certificate import claim, floor_note
 from fnoflow.formats.experiment import Experiment
 from fnoflow.report.listings import Listing
 from fnoflow.report.wording import listing, number, percent, power_of_ten, share
@@ -33,9 +34,11 @@ def bound_listing(experiment: Experiment, described: dict[str, dict[str, Any]]) 
                 number(measured),
                 power_of_ten(log10_ratio),
                 power_of_ten(bound["log10_trivial"].median()),
-                f"vacuous in {share(vacuous, len(bound), 'run')}" if vacuous else "not vacuous",
+                _vacuity(vacuous, len(bound)),
             ]
         rows.append(row + [""] * (len(header) - len(row)))
+        if name == "corollary2":
+            rows += _certified_gap(experiment, bound["run"])
     return Listing(header, rows, labels=2)
 
 
@@ -49,17 +52,19 @@ def certificate_listing(experiment: Experiment) -> Listing:
             value = _rounded_up(row["value"]) if math.isfinite(row["value"]) else "too few samples"
             rows.append(
                 [
-                    _subject(row),
+                    claim(row),
+                    row["certificate"],
                     f"{which}: {row['run']}",
                     value,
                     number(row["measured"]),
+                    "" if pd.isna(row.get("over_cap")) else percent(row["over_cap"]),
                     percent(row["confidence"]),
                     f"{int(row['samples']):,}",
                     f"{int(row['models']):,}",
                 ]
             )
-    header = ["bound on", "run", "certified", "measured", "confidence", "samples", "models"]
-    return Listing(header, rows, labels=2)
+    header = ["bound on", "certificate", "run", "certified", "measured", "over the cap"]
+    return Listing([*header, "confidence", "samples", "models"], rows, labels=3)
 
 
 def bound_finding(experiments: list[Experiment], described: dict[str, dict[str, Any]]) -> str:
@@ -86,27 +91,56 @@ def certificate_finding(experiment: Experiment) -> str:
         return ""
     first = finite[finite["certificate"] == finite["certificate"].iloc[0]]
     best = first.loc[first["value"].idxmin()]
-    claims = [
-        f"{_subject(row)} is at most {_rounded_up(row['value'])}"
-        for _, row in finite[finite["run"] == best["run"]].iterrows()
-    ]
+    own = {row["certificate"]: row for _, row in finite[finite["run"] == best["run"]].iterrows()}
+    claims = [_at_most(own[name]) for name in (best["certificate"], "tolerance") if name in own]
     each = "each " if len(claims) > 1 else ""
-    return (
+    text = (
         f"For the run that is best on average ({best['run']}), {int(best['samples']):,} unseen "
         f"samples certify that {listing(claims)}, {each}with "
         f"{percent(best['confidence'])} confidence."
     )
+    floor = floor_note(best)
+    if floor and "mean_small_cap" in own:
+        smaller = own["mean_small_cap"]
+        floor += (
+            f" With a cap taken from the training errors, which {percent(smaller['over_cap'])} of "
+            f"the unseen samples pass, {_at_most(smaller)}."
+        )
+    return f"{text} {floor}".strip()
 
 
-def _subject(row: pd.Series) -> str:
-    if row["certificate"] == "tolerance":
-        return f"the relative error of {percent(row['level'])} of new inputs"
-    return f"the mean relative error (capped at {row['level']:g})"
+def _at_most(row: pd.Series) -> str:
+    return f"{claim(row)} is at most {_rounded_up(row['value'])}"
+
+
+def _certified_gap(experiment: Experiment, runs: pd.Series) -> list[list[str]]:
+    """The row that stands under Corollary 2, which bounds the same clipped gap from the weights."""
+    table = experiment.certificates
+    table = table[(table["certificate"] == "gap") & table["run"].isin(runs)]
+    if table.empty:
+        return []
+    value = table["value"].median()
+    measured = table["measured"].median()
+    vacuous = int((table["value"] >= table["level"]).sum())
+    row = [
+        f"Certificate, from {int(table['samples'].min()):,} unseen samples",
+        "gap",
+        _rounded_up(value),
+        f"{number(measured)} (clipped)",
+        number(value / measured if measured > 0 else math.nan),
+        number(table["level"].median()),
+        _vacuity(vacuous, len(table)),
+    ]
+    return [row]
+
+
+def _vacuity(vacuous: int, runs: int) -> str:
+    return f"vacuous in {share(vacuous, runs, 'run')}" if vacuous else "not vacuous"
 
 
 def _rounded_up(value: float) -> str:
     """Three digits that are still an upper bound."""
-    step = 10.0 ** (math.floor(math.log10(value)) - 2) if value > 0 else 1
+    step = 10.0 ** (math.floor(math.log10(abs(value))) - 2) if value else 1
     steps = round(value / step, 9)  # or the division's own rounding could add a step
     return number(math.ceil(steps) * step)
 

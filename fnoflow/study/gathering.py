@@ -121,8 +121,9 @@ def _details(
 ) -> dict[str, list[Cells]]:
     """Certificates use the held-out samples, or the test samples where there are none."""
     split = "holdout" if "holdout" in outcome.errors.split else "test"
-    errors = outcome.errors.of(split, "relative")
-    certified = certificates.evaluate(errors, models=models, delta=1 - confidence, cap=cap)
+    certified = certificates.of_split(
+        outcome.errors, split, confidence=confidence, models=models, cap=cap
+    )
     return {
         "gaps": gaps(outcome.errors),
         "certificates": [row | {"split": split} for row in certified],

@@ -109,7 +109,8 @@ def assert_scores_are_those_of(model, data, found):
     gaps = {(row["split"], row["loss"]): row["gap"] for row in found["gaps"]}
     gap = squared[20:30].mean() - squared[:20].mean()
     assert gaps["test", "squared"] == pytest.approx(gap, abs=1e-4)
-    limits = {row["split"]: row["value"] for row in found["certificates"] if row["level"] < 1}
+    tolerances = [row for row in found["certificates"] if row["certificate"] == "tolerance"]
+    limits = {row["split"]: row["value"] for row in tolerances}
     # 59 samples are the fewest whose largest error covers 95% with 95% confidence.
     assert limits == {"test": "inf", "holdout": pytest.approx(relative[30:].max(), 1e-5)}
 

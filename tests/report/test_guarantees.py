@@ -68,6 +68,30 @@ def test_the_best_runs_certificates_are_rounded_up():
 def test_a_certificate_that_lacks_samples_claims_nothing():
     experiment = certified({"a": [0.0] * 10})
     text = guarantees.certificate_finding(experiment)
-    assert f"at most {math.ceil(1000 * (1 - 0.05**0.1)) / 1000}," in text
+    assert f"at most {math.ceil(1000 * experiment.certificates['value'][0]) / 1000}," in text
     assert "new inputs" not in text
-    assert guarantees.certificate_listing(experiment).rows[-1][2] == "too few samples"
+    assert guarantees.certificate_listing(experiment).rows[-1][3] == "too few samples"
+
+
+def test_an_accurate_run_is_told_its_floor_and_offered_a_smaller_cap():
+    rows = certificates.evaluate([0.001] * 200, train_errors=[0.002])
+    experiment = replace(bounded(), certificates=pd.DataFrame(rows).assign(run="a"))
+    text = guarantees.certificate_finding(experiment)
+    assert "even a model with no error would be certified only to 0.02" in text
+    assert "(capped at 0.004) is at most 0.001" in text
+    assert "no error" not in guarantees.certificate_finding(certified({"a": [0.2] * 200}))
+
+
+def test_the_certified_gap_stands_under_corollary_2():
+    experiment = bounded()
+    (row,) = certificates.gap([3.0] * 500, [1.0, 1.0, 4.0])
+    experiment = replace(
+        experiment,
+        bounds=experiment.bounds.replace("tight", "corollary2"),
+        certificates=experiment.runs[["run"]].assign(**row),
+    )
+    described = DESCRIBED | {"corollary2": {"title": "Corollary 2", "bounds": "gap"}}
+    corollary, certificate, *_ = guarantees.bound_listing(experiment, described).rows
+    assert corollary[0] == "Corollary 2"
+    assert certificate[0] == "Certificate, from 500 unseen samples"
+    assert certificate[2:] == ["1.01", "1.00 (clipped)", "1.01", "4.00", "not vacuous"]
