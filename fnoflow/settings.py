@@ -14,8 +14,9 @@ from fnoflow.values import DEVICE, KERNEL, PER_AXIS, SEED, SWITCH, choice, optio
 
 MAX_WEIGHTS = 2**28  # real numbers over all layers
 BYTES_PER_WEIGHT = 16  # float32: the weight, its gradient and Adam's two moments
-ACTIVATIONS = ("gelu", "relu")  # functions of torch.nn.functional
+ACTIVATIONS = ("gelu", "relu", "tanh")  # functions of torch.nn.functional
 LOSSES = ("squared", "relative")
+NORMALIZE = choice("none", "input", "target", "both")
 TABLE1_GRID = (1.0, 1.2, 1.6, 2.0, 4.0, math.inf)  # of the norms' exponents, p and q
 
 
@@ -29,8 +30,39 @@ class Architecture(Settings):
     )
     depth: int = setting(2, whole(1, 32), "Fourier layers.")
     width: int = setting(64, whole(1, 1024), "Hidden channels.")
-    activation: str = setting("gelu", choice(*ACTIVATIONS), "Follows every Fourier layer.")
+    activation: str = setting("gelu", choice(*ACTIVATIONS), "Follows each hidden layer.")
     padding: str = setting("zeros", choice("zeros", "circular"), "Of the convolution.")
+    bias: bool = setting(False, SWITCH, "Biases on the lift, each layer and the projection.")
+    coordinates: bool = setting(False, SWITCH, "One more input channel per axis, from 0 to 1.")
+    head: int = setting(0, whole(0, 4096), "Width of a hidden layer in the projection; 0 for none.")
+    domain_padding: int = setting(
+        0, whole(0, 4096), "Zeros after each axis for the Fourier layers, scaled on other grids."
+    )
+    normalize: str = setting(
+        "none", NORMALIZE, "What is standardised per channel, by the training samples."
+    )
+    last_activation: bool | None = setting(
+        None, optional(SWITCH), "Whether one follows the last Fourier layer. Unset: unless a head."
+    )
+    coordinate_length: float = setting(1.0, real(1e-6, 1e6), "Coordinates run from 0 to this.")
+    coordinate_endpoint: bool = setting(True, SWITCH, "Whether the last point is at that length.")
+
+    def __post_init__(self) -> None:
+        """One model has one spelling, and so one id."""
+        super().__post_init__()
+        if self.last_activation == (not self.head):
+            object.__setattr__(self, "last_activation", None)
+        if self.kernel == "dense" and self.domain_padding:
+            raise InputError(
+                f"domain_padding is {self.domain_padding}, but kernel is dense, which has no edge "
+                "to keep away from. Leave out one of them."
+            )
+
+    @property
+    def activations(self) -> int:
+        """How many Fourier layers an activation follows: all, or all but the last."""
+        last = not self.head if self.last_activation is None else self.last_activation
+        return self.depth - 1 + last
 
     @property
     def variant(self) -> dict[str, Any]:
@@ -52,9 +84,13 @@ class Architecture(Settings):
             per_pair = math.prod(grid) ** 2 if self.kernel == "dense" else 0
         return self.depth * self.width**2 * per_pair
 
-    def check_fits(self, grid: tuple[int, ...]) -> None:
-        """Refuse a grid that has too few bins for the modes, or too many points for a dense map."""
-        points = _times(grid)
+    def check_fits(self, grid: tuple[int, ...], *, padded: bool = False) -> None:
+        """Refuse a grid that has too few bins for the modes, or too many points for a dense map.
+
+        padded: Whether `grid` counts the domain's padding already.
+        """
+        grid = grid if padded else tuple(size + self.domain_padding for size in grid)
+        points = _times(grid) + (" padded" if self.domain_padding else "")
         if len(grid) != len(self.modes):
             raise InputError(
                 f"modes is {_times(self.modes)}, but the grid of {points} points is "
@@ -97,7 +133,10 @@ class Training(Settings):
     learning_rate: float = setting(
         1e-3, real(1e-12, 1e12), "Adam's first rate, which falls to 0 along a cosine."
     )
-    weight_decay: float = setting(0.0, real(0, 1e6), "Added to the gradient, times the weights.")
+    weight_decay: float = setting(0.0, real(0, 1e6), "How hard the weights are pulled to 0.")
+    optimizer: str = setting(
+        "adam", choice("adam", "adamw"), "adam adds the decay to the gradient; adamw does not."
+    )
     loss: str = setting("squared", choice(*LOSSES), "The error that training minimises.")
     seed: int = setting(0, SEED, "Of the initial weights and the batches.")
     tf32: bool = setting(False, SWITCH, "Faster, less exact matrix products on a GPU.")

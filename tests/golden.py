@@ -48,6 +48,8 @@ CASES = {
         "train_relu": "train line.nc --modes 5 --width 4 --kernel 3 --activation relu "
         "--padding circular --loss relative",
         "train_plane": "train plane.nc --modes 2x3 --width 3 --kernel 3",
+        "train_standard": "train plane.nc --modes 2 --width 3 --bias --coordinates --head 5 "
+        "--domain-padding 2 --normalize both --optimizer adamw --loss relative",
         "train_dense": "train plane.nc --modes 2 --width 2 --kernel dense --depth 1",
     },
 }
@@ -96,7 +98,7 @@ def compare(part, name, arrays):
     with np.load(GOLDEN / f"{name}.npz") as golden:
         for key, expected in golden.items():
             if expected.dtype.kind == "f":
-                limit = TOLERANCES.get(part, 1e-9) * np.abs(expected).max()
+                limit = TOLERANCES.get(part, 1e-9) * np.nanmax(np.abs(expected))
                 np.testing.assert_allclose(
                     arrays[key], expected, 0, limit, err_msg=key, strict=True
                 )

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from fnoflow.declarations import Declaration, Function
+from fnoflow.values import SWITCH
 
 Overwrite = Annotated[
     bool,
@@ -35,7 +36,7 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
 
 def _parameter(key: str, declaration: Declaration, panel: str) -> inspect.Parameter:
     """Values arrive as text, so that they are read as those of a config are."""
-    switch = isinstance(declaration.default, bool)
+    switch = declaration.kind.wanted == SWITCH.wanted
     text = declaration.help if switch else f"{declaration.help} Give {declaration.kind.wanted}."
     option = typer.Option(
         help=text,

@@ -28,7 +28,7 @@ COLUMNS = {
     "measures": ("run", "measure", "p", "q", "value"),
     "bounds": ("run", "bound", "p", "q", "log10_value", "log10_trivial"),
     "certificates": ("run", "certificate", "value", "measured", "samples", "models"),
-    "history": ("run", "epoch", "loss"),
+    "history": ("run", "epoch", "loss", "test_loss", "test_samples", "capacity"),
 }
 FILES = (*(f"{name}.csv" for name in COLUMNS), "capacities.csv", "samples.nc", "design.json")
 # The baselines of a design.json that names none, in the order in which notes list them.

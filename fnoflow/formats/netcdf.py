@@ -11,15 +11,16 @@ import xarray as xr
 from fnoflow.errors import InputError
 from fnoflow.formats.atomic import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that is read
 SPACE = ("x", "y")
 
 # Files are never changed in place, so HDF5's locks protect nothing, and some NFS mounts fail them.
 os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
 
 
-def write_netcdf(content: xr.Dataset, path: str | Path, kind: str) -> None:
-    content = content.assign_attrs(kind=kind, format_version=FORMAT_VERSION)
+def write_netcdf(content: xr.Dataset, path: str | Path, kind: str, version: int = 1) -> None:
+    """`version` is the oldest format whose readers would not misread this content."""
+    content = content.assign_attrs(kind=kind, format_version=version)
     encoding = {
         name: {"fletcher32": True, "_FillValue": None}
         for name, variable in content.data_vars.items()

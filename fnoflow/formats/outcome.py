@@ -12,6 +12,7 @@ from fnoflow.formats.dataset import Dataset
 from fnoflow.formats.netcdf import SPACE, notes_of, open_netcdf, write_netcdf
 
 OUTCOME = "training outcome"
+TRACKED_EXPONENT = 1.2  # where the paper's capacity correlates best
 _FIX = "Delete the run's folder and rerun."
 _EXAMPLES = {"input": "input_channel", "truth": "output_channel", "prediction": "output_channel"}
 
@@ -65,6 +66,15 @@ class Examples:
 
 
 @dataclass(frozen=True)
+class Track:
+    """After each epoch, or NaN where it was not looked at."""
+
+    test_loss: NDArray[np.float64]  # in the loss that was trained on
+    capacity: NDArray[np.float64]  # at p = q = TRACKED_EXPONENT
+    samples: int  # the first so many test samples make `test_loss`
+
+
+@dataclass(frozen=True)
 class Outcome:
     history: NDArray[np.float64]  # (epoch,): the mean training objective per sample
     errors: Errors  # computed afresh with the final weights
@@ -73,6 +83,7 @@ class Outcome:
     seconds: float  # spent in training, over all restarts
     weights: str  # `Weights.digest()` of the final weights
     notes: dict[str, str] = field(default_factory=dict)  # how it was made
+    track: Track | None = None  # release 3f8bd7e kept none
 
 
 def write_outcome(outcome: Outcome, path: str | Path) -> None:
@@ -91,6 +102,13 @@ def write_outcome(outcome: Outcome, path: str | Path) -> None:
             "weights": outcome.weights,
         },
     )
+    if outcome.track:
+        content["test_loss"] = (
+            "epoch",
+            outcome.track.test_loss,
+            {"samples": outcome.track.samples},
+        )
+        content["capacity"] = ("epoch", outcome.track.capacity)
     write_netcdf(content, path, OUTCOME)
 
 
@@ -108,4 +126,10 @@ def read_outcome(path: str | Path) -> Outcome:
             seconds=float(content.attrs["seconds"]),
             weights=content.attrs["weights"],
             notes=notes_of(content, "diverged", "seconds", "weights"),
+            track=_track(content) if "test_loss" in content else None,
         )
+
+
+def _track(content: xr.Dataset) -> Track:
+    test_loss = content["test_loss"]
+    return Track(test_loss.values, content["capacity"].values, int(test_loss.attrs["samples"]))

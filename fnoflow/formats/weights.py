@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,7 @@ MODEL = "model"
 DERIVED = "a subclass of fnoflow.FNO"  # a `source` whose forward pass only its own code knows
 _FIX = "Train or import it again; in a study, delete it and rerun."
 _FIELDS = ("activation", "padding", "grid", "left_out", "source", "variant")
+_OFFSET = re.compile(r".+_(bias(_\d+)?|mean|std)")
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,15 @@ class Layer:
 class Weights:
     """`lift` and `project` are chains of (out, in) matrices, in the order they are applied.
 
-    The paper's model has one of each. An imported model may have more, and may have parts that
-    the theory lacks: their names are in `left_out`, and what its tensors cannot tell is "unknown".
+    The paper's model has one of each; in a longer chain an activation lies between two matrices.
+    An imported model may have parts that are not held here: their names are in `left_out`, and
+    what its tensors cannot tell is "unknown".
     """
 
     lift: tuple[NDArray[np.floating], ...]
     layers: tuple[Layer, ...]
     project: tuple[NDArray[np.floating], ...]
-    activation: str = "gelu"  # gelu, relu or unknown
+    activation: str = "gelu"  # one of settings.ACTIVATIONS, or unknown
     padding: str = "zeros"  # zeros, circular or unknown
     grid: tuple[int, ...] = ()  # the grid it was trained on; empty if unknown
     left_out: tuple[str, ...] = ()
@@ -56,6 +59,21 @@ class Weights:
     notes: dict[str, str] = field(default_factory=dict)  # how it was made
     # Settings of the architecture that the paper's model lacks, where not at their defaults.
     variant: dict[str, Any] = field(default_factory=dict)
+    # What the forward pass needs and no norm counts: lift_bias, layer_bias_0, ..., head_bias and
+    # project_bias, each (channel,), and input_mean, input_std, target_mean and target_std, each
+    # (channel, *space) with one entry per axis or one per point.
+    offsets: dict[str, NDArray[np.floating]] = field(default_factory=dict)
+
+    @property
+    def input_channels(self) -> int:
+        """Of the data: the lift's, less the coordinates that the model is known to append."""
+        dimension = self.layers[0].spectral.ndim - 2
+        return self.lift[0].shape[1] - dimension * bool(self.variant.get("coordinates"))
+
+    @property
+    def padded_grid(self) -> tuple[int, ...]:
+        """The grid that the Fourier layers were trained on."""
+        return tuple(size + self.variant.get("domain_padding", 0) for size in self.grid)
 
     def settings(self) -> dict[str, Any]:
         """The architecture as the tensors show it. Where layers differ, these are the first's."""
@@ -73,7 +91,7 @@ class Weights:
         }
 
     def tensors(self) -> Iterator[tuple[str, NDArray[Any]]]:
-        """Every array under its name in the file, in the order of the forward pass."""
+        """Every linear map under its name in the file, in the order of the forward pass."""
         yield from _chain("lift", self.lift)
         for i, layer in enumerate(self.layers):
             for name in ("spectral", "kernel", "dense"):
@@ -82,12 +100,25 @@ class Weights:
                     yield f"{name}_{i}", array
         yield from _chain("project", self.project)
 
+    def arrays(self) -> list[tuple[str, NDArray[Any]]]:
+        """The tensors, then the offsets."""
+        return [*self.tensors(), *sorted(self.offsets.items())]
+
     def digest(self) -> str:
         """A hash of the numbers, by which other files say which weights they describe."""
         digest = hashlib.sha256()
-        for _, array in self.tensors():
+        for _, array in self.arrays():
             digest.update(array.tobytes())
         return digest.hexdigest()[:16]
+
+
+def offset_keys(depth: int) -> dict[str, str]:
+    """Each name that `Weights.offsets` can hold, and its key in `FNO`'s state dict."""
+    keys = {name: name for name in ("lift_bias", "head_bias", "project_bias")}
+    keys |= {f"layer_bias_{i}": f"layers.{i}.bias" for i in range(depth)}
+    for side in ("input", "target"):
+        keys |= {f"{side}_mean": f"{side}.mean", f"{side}_std": f"{side}.std"}
+    return keys
 
 
 def _chain(name: str, matrices: tuple[NDArray[Any], ...]) -> list[tuple[str, NDArray[Any]]]:
@@ -100,6 +131,8 @@ def _axes(name: str, rank: int) -> tuple[str, ...]:
     def over_space(prefix: str) -> tuple[str, ...]:
         return (prefix,) if rank == 3 else tuple(f"{prefix}_{axis}" for axis in SPACE)
 
+    if _OFFSET.fullmatch(name):
+        return tuple(f"{name}_{axis}" for axis in ("channel", *SPACE)[:rank])
     match name.split("_"):
         case ["lift"]:
             return ("hidden", "input_channel")
@@ -117,7 +150,7 @@ def _axes(name: str, rank: int) -> tuple[str, ...]:
 def write_weights(weights: Weights, path: str | Path) -> None:
     variables = {}
     sizes: dict[str, int] = {}
-    for name, array in weights.tensors():
+    for name, array in weights.arrays():
         stored = np.stack([array.real, array.imag], -1) if name.startswith("spectral") else array
         # An imported model's layers may differ in size, and a netCDF axis has only one.
         axes = [
@@ -136,14 +169,16 @@ def write_weights(weights: Weights, path: str | Path) -> None:
     if weights.variant:
         attributes["variant"] = json.dumps(weights.variant)
     content = xr.Dataset(variables, coords={"part": ["real", "imaginary"]}, attrs=attributes)
-    write_netcdf(content, path, MODEL)
+    # A reader of format 1 would take such a model for the paper's.
+    write_netcdf(content, path, MODEL, version=2 if weights.variant or weights.offsets else 1)
 
 
 def read_weights(path: str | Path) -> Weights:
     with open_netcdf(path, MODEL, _FIX) as content:
+        names = [str(name) for name in content.data_vars]
 
         def numbered(name: str) -> list[NDArray[Any]]:
-            count = sum(str(key).startswith(f"{name}_") for key in content.data_vars)
+            count = sum(bool(re.fullmatch(rf"{name}_\d+", key)) for key in names)
             return [content[f"{name}_{i}"].values for i in range(max(count, 1))]
 
         def chain(name: str) -> tuple[NDArray[Any], ...]:
@@ -167,6 +202,7 @@ def read_weights(path: str | Path) -> Weights:
             source=content.attrs.get("source", "fnoflow"),
             notes=notes_of(content, *_FIELDS),
             variant=json.loads(content.attrs.get("variant", "{}")),
+            offsets={name: content[name].values for name in names if _OFFSET.fullmatch(name)},
         )
 
 

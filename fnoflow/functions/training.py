@@ -23,6 +23,7 @@ from fnoflow.functions.loading import load_dataset, load_model
 from fnoflow.learning.checkpoint import is_checkpoint
 from fnoflow.learning.model import FNO
 from fnoflow.learning.runner import Progress, RunFiles, Trained, run_training
+from fnoflow.measures.norms import tracked_capacity
 from fnoflow.settings import Architecture, Machine, Training
 from fnoflow.study.numerics import stamp
 from fnoflow.study.plan import Run, Source, make_run
@@ -88,6 +89,7 @@ def fit(
             checkpoint=files.checkpoint if files else None,
             key=record["code"],
             progress=report,
+            capacity=tracked_capacity,
         )
     if trained.outcome.diverged:
         if files:
@@ -140,7 +142,14 @@ def _starting_weights(start: Any, data: Dataset) -> Weights:
             f"start predicts {len(model.project)} channels, but the data's targets have "
             f"{data.u.shape[1]}. Give data like that which it was made for."
         )
-    return replace(model.to_weights(), grid=data.grid)
+    margins = set(model.margins(data.grid))
+    if len(margins) > 1:
+        raise InputError(
+            f"start pads a grid of {model.grid}, and on the data's, {data.grid}, its axes would "
+            "need different padding. Give data of the same proportions."
+        )
+    scaled = replace(model.architecture, domain_padding=margins.pop())
+    return replace(model.to_weights(), grid=data.grid, variant=scaled.variant)
 
 
 def _check_unchanged(run: Run, start: Weights, where: str) -> None:

@@ -17,8 +17,9 @@ from fnoflow.probes.errors import errors_of
 from fnoflow.values import EXPONENT, require
 
 _OUTSIDE_THEORY = (
-    "No theorem's bound is given: the theorems need a linear lift and projection, no biases and "
-    "a known activation after every layer. The capacity ignores whatever was left out."
+    "No theorem's bound is given: the theorems need a known activation, and no biases, "
+    "coordinates, padding of the domain or normalizers. The capacity ignores those, and whatever "
+    "was left out."
 )
 _CHAINS = "A lift or projection of several matrices enters as the product of their norms."
 _NEEDS_DATA = "Bounds on the Rademacher complexity and the gap need --data."
@@ -104,7 +105,7 @@ def _architecture(weights: Weights) -> dict[str, Any]:
         "width": len(first.spectral),
         "bins": list(first.spectral.shape[2:]),
         "kernel": _kernel(first),
-        "input_channels": weights.lift[0].shape[1],
+        "input_channels": weights.input_channels,
         "output_channels": len(weights.project[-1]),
         "activation": weights.activation,
         "padding": weights.padding,

@@ -25,17 +25,21 @@ def stream(architecture: Architecture, seed: int) -> int:
 
 
 def initial_model(data: Dataset, start: Architecture | Weights, training: Training) -> FNO:
-    """A new model of this architecture, or one with these weights."""
+    """A new model of this architecture, or one with these weights and their normalizers."""
     if isinstance(start, Weights):
-        return FNO.from_weights(replace(start, grid=data.grid)).float()
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(stream(start, training.seed))
-        return FNO(
-            input_channels=data.a.shape[1],
-            output_channels=data.u.shape[1],
-            grid=data.grid,
-            **asdict(start),
-        )
+        model = FNO.from_weights(replace(start, grid=data.grid)).float()
+    else:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(stream(start, training.seed))
+            model = FNO(
+                input_channels=data.a.shape[1],
+                output_channels=data.u.shape[1],
+                grid=data.grid,
+                **asdict(start),
+            )
+    if not model.input.fitted and not model.target.fitted:
+        model.fit_normalizers(*data.part("train"))
+    return model
 
 
 class Loop:

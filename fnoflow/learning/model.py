@@ -1,11 +1,11 @@
-"""The Fourier neural operator of Definitions 1 and 2, written to be read.
+"""The Fourier neural operator, written to be read. By default it is Definitions 1 and 2:
 
     v_0 = P a,    v_t = sigma(W_t v_{t-1} + irfft(R_t . rfft(v_{t-1}))),    h(a) = Q v_D
 
-There are no biases, and the activation follows every Fourier layer, the last one too.
+Settings add the parts of Li et al.'s standard model: biases, coordinates, a hidden layer before Q,
+padding of the domain, and standardised inputs and targets.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -16,82 +16,27 @@ from torch.nn import functional
 
 from fnoflow.declarations import takes
 from fnoflow.errors import InputError
-from fnoflow.formats.weights import DERIVED, Layer, Weights
+from fnoflow.formats.weights import DERIVED, Weights, offset_keys
+from fnoflow.learning.layer import FourierLayer as FourierLayer  # saved modules name it here
+from fnoflow.learning.layer import as_array, per_channel, uniform
+from fnoflow.learning.normalizer import Normalizer
 from fnoflow.settings import Architecture, Signals
-
-PADDINGS = {"zeros": "constant", "circular": "circular"}
-
-
-def kept_frequencies(modes: tuple[int, ...]) -> list[list[int]]:
-    """Per axis, in R's order: 0..k-1 on the last axis, and 0..k-1, -k..-1 on the one before."""
-    return [[*range(k), *range(-k, 0)] for k in modes[:-1]] + [[*range(modes[-1])]]
-
-
-class FourierLayer(nn.Module):
-    """v -> W v + irfft(R . rfft(v)) on (sample, width, *space), before the activation.
-
-    `spectral` is R as (out, in, *bins, real and imaginary). W is the centred cross-correlation
-    with `kernel` (out, in, *taps), the map `dense` (position, out, position, in), or absent.
-    """
-
-    def __init__(self, architecture: Architecture, grid: tuple[int, ...]) -> None:
-        super().__init__()
-        self.modes = architecture.modes
-        self.padding = architecture.padding
-        width = architecture.width
-        bins = [len(axis) for axis in kept_frequencies(self.modes)]
-        self.spectral = nn.Parameter(torch.rand(width, width, *bins, 2) / width**2)
-        self.kernel = None
-        self.dense = None
-        if isinstance(architecture.kernel, int):
-            taps = [architecture.kernel] * len(bins)
-            self.kernel = _uniform(width, width, *taps, fan_in=width * math.prod(taps))
-        elif architecture.kernel == "dense":
-            points = math.prod(grid)
-            self.dense = _uniform(points, width, points, width, fan_in=points * width)
-
-    def forward(self, v: Tensor) -> Tensor:
-        result = self._spectral_part(v)
-        if self.kernel is not None:
-            margins = [self.kernel.shape[-1] // 2] * 2 * len(self.modes)
-            convolve = functional.conv1d if len(self.modes) == 1 else functional.conv2d
-            padded = functional.pad(v, margins, PADDINGS[self.padding])
-            return result + convolve(padded, self.kernel)
-        if self.dense is not None:
-            mapped = torch.tensordot(v.flatten(2).mT, self.dense, ([1, 2], [2, 3]))
-            return result + mapped.mT.reshape(v.shape)
-        return result
-
-    def _spectral_part(self, v: Tensor) -> Tensor:
-        spectrum = torch.fft.rfftn(v, dim=tuple(range(2, v.ndim)))[..., : self.modes[-1]]
-        weights = torch.complex(*self.spectral.unbind(-1))
-        if len(self.modes) == 1:
-            mixed = torch.einsum("bik,oik->bok", spectrum, weights)
-        else:
-            k = self.modes[0]
-            positive, dropped, negative = spectrum.tensor_split([k, -k], dim=2)
-            mixed = torch.einsum("bijk,oijk->bojk", torch.cat([positive, negative], 2), weights)
-            mixed = torch.cat([mixed[:, :, :k], torch.zeros_like(dropped), mixed[:, :, k:]], 2)
-            mixed = torch.fft.ifft(mixed, dim=2)
-        # A real signal has no imaginary part at frequency 0 or at Nyquist. The CPU's irfft ignores
-        # one there, but cuFFT's result is undefined.
-        alive = 2 * torch.arange(self.modes[-1], device=v.device) % v.shape[-1] != 0
-        return torch.fft.irfft(torch.complex(mixed.real, mixed.imag * alive), n=v.shape[-1])
-
-    def to_layer(self) -> Layer:
-        spectral = torch.complex(*self.spectral.unbind(-1))
-        return Layer(_array(spectral), _array(self.kernel), _array(self.dense))
 
 
 class FNO(nn.Module):
-    """Kim and Kang's FNO, from (sample, input_channels, *space) to (sample, output_channels, ...).
+    """An FNO, from (sample, input_channels, *space) to (sample, output_channels, *space).
 
-    The input may be a tensor or an array, in any precision.
+    The defaults give Kim and Kang's. The input may be a tensor or an array, in any precision.
 
     >>> model = fnoflow.FNO(modes=4, kernel=3, width=8)
     >>> model(torch.zeros(5, 1, 64)).shape
     torch.Size([5, 1, 64])
     """
+
+    head: nn.Parameter | None
+    lift_bias: nn.Parameter | None
+    head_bias: nn.Parameter | None
+    project_bias: nn.Parameter | None
 
     @takes(Architecture)
     def __init__(
@@ -102,7 +47,7 @@ class FNO(nn.Module):
         grid: int | Sequence[int] | None = None,
         **settings: Any,
     ) -> None:
-        """grid: The points per axis. Only a dense model needs it, and is tied to it."""
+        """grid: The points per axis. A dense model is tied to it; `domain_padding` is for it."""
         super().__init__()
         self.architecture = Architecture(**settings)
         signals = Signals(input_channels, output_channels, grid)  # type: ignore[arg-type]
@@ -111,26 +56,89 @@ class FNO(nn.Module):
             self.architecture.check_fits(self.grid)
         elif self.architecture.kernel == "dense":
             raise InputError("kernel is dense, but grid is None. Give the points per axis.")
-        width = self.architecture.width
-        self.lift = _uniform(width, signals.input_channels, fan_in=signals.input_channels)
+        self.input_channels = signals.input_channels
+        self._add_weights(signals.output_channels)
+        dimension = len(self.architecture.modes)
+        normalize = self.architecture.normalize
+        self.input = Normalizer(self.input_channels, dimension, normalize in ("input", "both"))
+        self.target = Normalizer(len(self.project), dimension, normalize in ("target", "both"))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A module that release 3f8bd7e pickled lacks the standard model's parts."""
+        super().__setstate__(state)
+        if not hasattr(self, "head"):
+            self.input_channels = self.lift.shape[1]
+            self.head = self.lift_bias = self.head_bias = self.project_bias = None
+            self.input = self.target = Normalizer(1, 1, used=False)
+            for layer in self.layers:
+                layer.bias = None  # type: ignore[assignment]
+
+    def _add_weights(self, outputs: int) -> None:
+        """The order of the draws decides the initial weights."""
+        architecture = self.architecture
+        width = architecture.width
+        features = self.input_channels + architecture.coordinates * len(architecture.modes)
+        head = architecture.head
+        hidden = head or width
+        self.lift = uniform(width, features, fan_in=features)
         self.layers = nn.ModuleList(
-            FourierLayer(self.architecture, self.grid) for _ in range(self.architecture.depth)
+            FourierLayer(architecture, self.grid) for _ in range(architecture.depth)
         )
-        self.project = _uniform(signals.output_channels, width, fan_in=width)
+        self.project = uniform(outputs, hidden, fan_in=hidden)
+        self.head = uniform(head, width, fan_in=width) if head else None
+        biased = architecture.bias
+        self.lift_bias = uniform(width, fan_in=features) if biased else None
+        self.head_bias = uniform(head, fan_in=width) if biased and head else None
+        self.project_bias = uniform(outputs, fan_in=hidden) if biased else None
 
     def forward(self, a: Any) -> Tensor:
         a = np.ascontiguousarray(a) if isinstance(a, np.ndarray) else a
         a = torch.as_tensor(a, dtype=self.lift.dtype, device=self.lift.device)
         self.check_input(tuple(a.shape))
+        grid = tuple(a.shape[2:])
         activation = getattr(functional, self.architecture.activation)
-        v = torch.einsum("bi...,oi->bo...", a, self.lift)
-        for layer in self.layers:
-            v = activation(layer(v))
-        return torch.einsum("bi...,oi->bo...", v, self.project)
+        v = _affine(self.features(a), self.lift, self.lift_bias)
+        if self.architecture.domain_padding:
+            v = functional.pad(v, [n for margin in self.margins(grid)[::-1] for n in (0, margin)])
+        for t, layer in enumerate(self.layers):
+            z = layer(v)
+            v = activation(z) if t < self.architecture.activations else z
+        inside: list[Any] = [..., *map(slice, grid)]
+        v = v[tuple(inside)]
+        if self.head is not None:
+            v = activation(_affine(v, self.head, self.head_bias))
+        return self.target.decode(_affine(v, self.project, self.project_bias))
+
+    def features(self, a: Tensor) -> Tensor:
+        """What the lift gets: the standardised input, then a channel of coordinates per axis."""
+        a = self.input.encode(a)
+        if not self.architecture.coordinates:
+            return a
+        axes = []
+        for size in a.shape[2:]:
+            steps = max(size - self.architecture.coordinate_endpoint, 1)
+            index = torch.arange(size, dtype=a.dtype, device=a.device)
+            axes.append(index * (self.architecture.coordinate_length / steps))
+        coordinates = torch.stack(torch.meshgrid(axes, indexing="ij"))
+        return torch.cat([a, coordinates.expand(len(a), *coordinates.shape)], 1)
+
+    def margins(self, grid: tuple[int, ...]) -> tuple[int, ...]:
+        """The zeros after each axis. They cover the same share of the domain on every grid."""
+        pairs = zip(grid, self.grid or grid, strict=True)
+        return tuple(round(self.architecture.domain_padding * size / own) for size, own in pairs)
+
+    def padded(self, grid: tuple[int, ...]) -> tuple[int, ...]:
+        """The grid that the Fourier layers act on."""
+        return tuple(size + margin for size, margin in zip(grid, self.margins(grid), strict=True))
+
+    def fit_normalizers(self, a: Any, u: Any) -> None:
+        """Take what `normalize` asks for from these training samples, as `fnoflow.train` does."""
+        self.input.fit(a)
+        self.target.fit(u)
 
     def check_input(self, shape: tuple[int, ...]) -> None:
         """Refuse an input whose channels or grid do not suit the model."""
-        channels = self.lift.shape[1]
+        channels = self.input_channels
         dimension = len(self.architecture.modes)
         if len(shape) != 2 + dimension or shape[1] != channels:
             raise InputError(
@@ -142,29 +150,38 @@ class FNO(nn.Module):
                 f"the input's grid is {shape[2:]}, but a dense model runs only on its own, "
                 f"{self.grid}."
             )
-        self.architecture.check_fits(shape[2:])
+        self.input.check_grid(shape[2:])
+        self.target.check_grid(shape[2:])
+        self.architecture.check_fits(self.padded(shape[2:]), padded=True)
 
     def to_weights(self) -> Weights:
         """A copy of the parameters as NumPy arrays."""
         layers: list[Any] = list(self.layers)
         forwards = {type(module).forward for module in (self, *layers)}
+        state = self.state_dict()
         return Weights(
-            lift=(_array(self.lift),),
+            lift=(as_array(self.lift),),
             layers=tuple(layer.to_layer() for layer in layers),
-            project=(_array(self.project),),
+            project=tuple(as_array(m) for m in (self.head, self.project) if m is not None),
             activation=self.architecture.activation,
             padding=self.architecture.padding,
             grid=self.grid,
             source="fnoflow" if forwards == {FNO.forward, FourierLayer.forward} else DERIVED,
             variant=self.architecture.variant,
+            offsets={
+                name: as_array(state[key])
+                for name, key in offset_keys(len(layers)).items()
+                if key in state
+            },
         )
 
     @classmethod
     def from_weights(cls, weights: Weights) -> Self:
         """The model that `weights` describe, on the CPU and in their precision."""
-        if weights.source != "fnoflow" or len(weights.lift) != 1 or len(weights.project) != 1:
+        chains = len(weights.lift), len(weights.project)
+        if weights.source != "fnoflow" or chains != (1, 1 + ("head" in weights.variant)):
             raise InputError(
-                f"these weights ({weights.source}) are not a whole model of the paper's form, so "
+                f"these weights ({weights.source}) are not a whole model of fnoflow's form, so "
                 "FNO would compute another function. Run them with the code that trained them; "
                 "a state dict of fnoflow's own goes into FNO(...).load_state_dict."
             )
@@ -175,25 +192,23 @@ class FNO(nn.Module):
             )
         with torch.random.fork_rng(devices=[]):
             model = cls(
-                input_channels=weights.lift[0].shape[1],
-                output_channels=weights.project[0].shape[0],
+                input_channels=weights.input_channels,
+                output_channels=len(weights.project[-1]),
                 grid=weights.grid or None,
                 **weights.settings(),
             )
+        keys = offset_keys(len(weights.layers)) | {"project_0": "head", "project_1": "project"}
         state = {}
-        for name, array in weights.tensors():
+        for name, array in weights.arrays():
             kind, _, index = name.partition("_")
-            key = f"layers.{index}.{kind}" if index else kind
+            key = keys.get(name, f"layers.{index}.{kind}" if index else kind)
             tensor = torch.tensor(array)
             state[key] = torch.view_as_real(tensor) if kind == "spectral" else tensor
         model.load_state_dict(state, assign=True)
         return model
 
 
-def _uniform(*shape: int, fan_in: int) -> nn.Parameter:
-    """The distribution that PyTorch's linear and convolution layers start from."""
-    return nn.Parameter(torch.empty(shape).uniform_(-(fan_in**-0.5), fan_in**-0.5))
-
-
-def _array(tensor: Tensor | None) -> Any:
-    return None if tensor is None else tensor.numpy(force=True).copy()
+def _affine(v: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
+    """The same map of the channels at every point."""
+    mapped = torch.einsum("bi...,oi->bo...", v, matrix)
+    return mapped if bias is None else mapped + per_channel(bias, v)

@@ -28,6 +28,7 @@ from fnoflow.learning.device import choose_device, computing, describe
 from fnoflow.learning.divergence import Diverged
 from fnoflow.learning.evaluate import score
 from fnoflow.learning.loop import Loop, initial_model
+from fnoflow.learning.track import Capacity, Tracker
 from fnoflow.settings import Architecture, Machine, Training
 
 logger = logging.getLogger(__name__)
@@ -69,11 +70,13 @@ def run_training(
     checkpoint: Path | None = None,
     key: str = "",
     progress: Progress = lambda epoch, loss: None,
+    capacity: Capacity | None = None,
 ) -> Trained:
     """Train on the `train` split, then score every sample. `outcome.diverged` tells of a failure.
 
     Progress is saved to `checkpoint` as the run goes, and on SIGTERM, which then exits with status
     143. It is taken up again if `key`, the settings, the start and the training data are the same.
+    With `capacity`, that and the test loss are tracked along the way.
     """
     _check_trainable(data, training.loss)
     device = choose_device(machine.device)
@@ -82,7 +85,8 @@ def run_training(
         terminated = stack.enter_context(deferring_sigterm())
         model = initial_model(data, start, training)
         loop = Loop(model.to(device), data, training, machine.cuda_graph)
-        keeper = _Keeper(loop, terminated)
+        tracker = Tracker(loop, data, capacity) if capacity else None
+        keeper = _Keeper(loop, tracker, terminated)
         if checkpoint is not None:
             keeper.resume(checkpoint, key)
         outcome = _fit_and_score(keeper, data, progress)
@@ -92,8 +96,9 @@ def run_training(
 class _Keeper:
     """Between two steps: keeps the time, saves progress when that is due, and stops if told to."""
 
-    def __init__(self, loop: Loop, terminated: Event) -> None:
+    def __init__(self, loop: Loop, tracker: Tracker | None, terminated: Event) -> None:
         self.loop = loop
+        self.tracker = tracker
         self.terminated = terminated
         self.checkpoint: Checkpoint | None = None
         self.seconds = 0.0  # spent in training, over all restarts
@@ -108,7 +113,8 @@ class _Keeper:
         for samples in (loop.optimiser.a, loop.optimiser.u):
             identity.update(str(tuple(samples.shape)).encode())
             identity.update(samples.numpy(force=True).data)
-        self.checkpoint = Checkpoint(path, identity.digest(), [self._clock, *loop.state])
+        tracked = list(self.tracker.values) if self.tracker else []
+        self.checkpoint = Checkpoint(path, identity.digest(), [self._clock, *tracked, *loop.state])
         if self.checkpoint.restore():
             loop.steps = int(self._clock[0])
             self.seconds = float(self._clock[1])
@@ -136,9 +142,16 @@ class _Keeper:
 
 def _fit_and_score(keeper: _Keeper, data: Dataset, progress: Progress) -> Outcome:
     loop = keeper.loop
+    tracker = keeper.tracker
+
+    def after_epoch(epoch: int, loss: float) -> None:
+        if tracker:
+            tracker.look(epoch)
+        progress(epoch, loss)
+
     diverged = ""
     try:
-        loop.fit(keeper.before_step, progress)
+        loop.fit(keeper.before_step, after_epoch)
     except Diverged as reason:
         diverged = str(reason)
         keeper.checkpoint = None  # from here on, one would resume as if nothing had happened
@@ -157,6 +170,7 @@ def _fit_and_score(keeper: _Keeper, data: Dataset, progress: Progress) -> Outcom
         diverged=diverged,
         seconds=keeper.seconds,
         weights=flat.model.to_weights().digest(),
+        track=tracker.track(epochs) if tracker else None,
     )
 
 

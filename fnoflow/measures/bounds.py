@@ -25,8 +25,13 @@ from fnoflow.measures.norms import (
 from fnoflow.measures.subject import Subject
 
 # GELU's steepest slope is Phi(x) + x phi(x) at x = sqrt 2. Lemma 3 needs only |sigma(x)| <= |x|,
-# which both meet, so there L = 1.
-LIPSCHITZ = {"relu": 1.0, "gelu": (1 + math.erf(1)) / 2 + math.exp(-1) / math.sqrt(math.pi)}
+# which all three meet, so there L = 1.
+LIPSCHITZ = {
+    "relu": 1.0,
+    "tanh": 1.0,
+    "gelu": (1 + math.erf(1)) / 2 + math.exp(-1) / math.sqrt(math.pi),
+}
+_COVERED = {"head", "last_activation"}  # of the settings that the paper's model lacks
 _RUNG = math.log(1.01)
 
 
@@ -43,7 +48,7 @@ class _BoundValue(NamedTuple):
     log: float  # the natural logarithm of the bound
 
 
-_MODEL = "Assumes no biases, a linear lift and projection, and GELU or ReLU"
+_MODEL = "Assumes no biases, coordinates or normalizers, and GELU, ReLU or tanh"
 _GAIN = f"{_MODEL}; it is per unit of input norm, with the spectral factor corrected near p = 1."
 _CLASS = _MODEL + "; it is for the models whose {} at most this one's, on the training inputs."
 _CLIPPED = (
@@ -80,13 +85,13 @@ def describe(name: str) -> BoundDescription:
 
 
 def applies(weights: Weights) -> bool:
-    """Whether this is the model of Definition 1 or 2, with nothing added to it."""
+    """Whether this is the model of Definition 1 or 2, with any layers in its lift or projection."""
     return (
         weights.source == "fnoflow"
         and not weights.left_out
-        and not weights.variant
+        and not weights.offsets
+        and weights.variant.keys() <= _COVERED
         and weights.activation in LIPSCHITZ
-        and len(weights.lift) == len(weights.project) == 1
     )
 
 
@@ -119,16 +124,18 @@ def evaluate(
 
 
 def log_gain(norms: Norms, p: float, q: float, factor: Factor = corrected_factor) -> float:
-    """ln(Lambda C_P C_1 ... C_D) of Lemmas 3 and 3', which bounds ||v_D||_p* / ||a||_p*.
+    """ln(Lambda C_P C_1 ... C_D) of Lemmas 3 and 3', which bounds ||v||_p* / ||a||_p*.
 
-    Lambda takes H^e from the lift and from each convolution, and (N H)^e from each dense layer.
+    v is what the projection's last matrix gets. Lambda takes (output channels)^e from each matrix
+    before that and from each convolution, and (N H)^e from each dense layer.
     """
-    outputs = [len(norms.weights.lift[0])]
+    *pointwise, _ = norms.pointwise()
+    outputs = [len(matrix) for matrix in (*norms.weights.lift, *norms.weights.project[:-1])]
     for layer in norms.weights.layers:
         points = 1 if layer.dense is None else len(layer.dense)
         outputs.append(len(layer.spectral) * points)
     log_lambda = excess(p, q) * sum(map(_log, outputs))
-    radii = [norms.tensor("lift", p, q), *norms.layers(p, q, factor)]
+    radii = [*(norms.tensor(name, p, q) for name in pointwise), *norms.layers(p, q, factor)]
     return log_lambda + sum(map(_log, radii))
 
 
@@ -137,7 +144,7 @@ def log_golowich(inputs: NDArray[np.floating], outputs: int, depth: int, activat
 
     N d_u L^D sqrt(2 ((D + 1) ln 2 + ln(N d_a)) / m) max_{x, channel} sqrt(mean_i a_i^2)
 
-    `inputs` is (sample, channel, *space), and `outputs` is d_u.
+    `inputs` is (sample, channel, *space), `outputs` is d_u, and D + 2 maps are applied in all.
     """
     samples = len(inputs)
     points = math.prod(inputs.shape[2:])
@@ -152,8 +159,9 @@ def golowich_factors(subject: Subject) -> tuple[float, list[float]] | None:
     weights = subject.weights
     if not applies(weights) or subject.inputs is None or subject.row_sums is None:
         return None
-    outputs = len(weights.project[0])
-    unit = log_golowich(subject.inputs, outputs, len(weights.layers), weights.activation)
+    outputs = len(weights.project[-1])
+    depth = len(subject.row_sums) - 2
+    unit = log_golowich(subject.inputs, outputs, depth, weights.activation)
     radii = [_log(norm) for norm in subject.row_sums]
     return unit, radii
 
@@ -169,7 +177,8 @@ def _paper(
     dense = any(layer.dense is not None for layer in subject.weights.layers)
     lemma = "lemma3" if dense else "lemma3_prime"
     theorem = "theorem1" if dense else "theorem2"
-    projection = _log(norms.tensor("project", p, math.inf))
+    last = norms.pointwise()[-1]
+    projection = _log(norms.tensor(last, p, math.inf))
     for q in qs:
         yield _BoundValue(lemma, p, q, log_gain(norms, p, q) + projection)
 
@@ -178,7 +187,7 @@ def _paper(
         return
     samples = len(inputs)
     points = math.prod(inputs.shape[2:])
-    outputs = len(subject.weights.project[0])
+    outputs = len(subject.weights.project[-1])
     sizes = row_norms(inputs, conjugate(p))
     spread = math.log(points) / p + math.log(outputs)  # N^(1/p) d_u, of Lemma 4
     mean_input = spread + _log(sizes.mean())
@@ -186,7 +195,7 @@ def _paper(
     for q in qs:
         hidden = log_gain(norms, p, q)
         sharp_hidden = log_gain(norms, p, q, sharp_factor)
-        gain = hidden + _log(norms.tensor("project", p, q))  # Lambda gamma
+        gain = hidden + _log(norms.tensor(last, p, q))  # Lambda gamma
         yield _BoundValue("lemma4", p, q, sharp_hidden + projection + mean_input)
         yield _BoundValue(theorem, p, q, hidden + projection + mean_input)
         yield _BoundValue("corollary1", p, q, gain + mean_input)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
+from fnoflow.formats.outcome import TRACKED_EXPONENT
 from fnoflow.formats.weights import Weights
 
 Factor = Callable[[int, float], float]  # (stored bins, p) -> the multiplier of ||R||
@@ -26,7 +27,7 @@ def _check_exponents(p: float, q: float) -> None:
 
 
 def check_finite(weights: Weights) -> None:
-    for name, array in weights.tensors():
+    for name, array in weights.arrays():
         if not np.isfinite(array).all():
             raise InputError(
                 f"the model's {name} holds NaN or infinite values, so it has no norm. "
@@ -107,6 +108,10 @@ class Norms:
             self._rows[name, p] = row_norms(self._tensors[name], p, output_axes)
         return group_norm(self._rows[name, p], q, q, output_axes=0)
 
+    def pointwise(self) -> list[str]:
+        """The names of the lift's matrices, then the projection's."""
+        return [name for name in self._tensors if name.startswith(("lift", "project"))]
+
     def product(self, kind: str, p: float, q: float) -> float:
         """The product of the norms of every `lift`, `spectral` or `project` tensor."""
         return math.prod(self.tensor(name, p, q) for name in self._tensors if name.startswith(kind))
@@ -145,3 +150,11 @@ class Norms:
     def capacity(self, p: float, q: float, factor: Factor = paper_factor) -> float:
         """gamma_{p,q} = ||P|| ||Q|| times the product of the layers' norms."""
         return self.outer(p, q) * math.prod(self.layers(p, q, factor))
+
+
+def tracked_capacity(weights: Weights) -> float:
+    """The capacity that a run records as it trains. One that has diverged has none."""
+    try:
+        return Norms(weights).capacity(TRACKED_EXPONENT, TRACKED_EXPONENT)
+    except InputError:
+        return math.nan

@@ -33,7 +33,7 @@ def operator_norms(weights: Weights) -> list[float] | None:
     check_finite(weights)
     norms = [_largest_singular_value(matrix) for matrix in weights.lift]
     for layer in weights.layers:
-        norm = operator_norm(layer, weights.grid, weights.padding)
+        norm = operator_norm(layer, weights.padded_grid, weights.padding)
         if norm is None:
             return None
         norms.append(norm)

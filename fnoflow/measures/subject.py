@@ -50,7 +50,14 @@ class Subject:
         """The inf -> inf norm of every linear map, on the inputs' grid; None without inputs."""
         if self.inputs is None:
             return None
-        return operators.row_sums(self.weights, self.inputs.shape[2:])
+        return operators.row_sums(self.weights, self.padded_inputs().shape[2:])
+
+    def padded_inputs(self) -> NDArray[np.floating]:
+        """`inputs` on the grid that the Fourier layers act on."""
+        assert self.inputs is not None
+        margin = (0, self.weights.variant.get("domain_padding", 0))
+        widths = [(0, 0), (0, 0), *[margin] * (self.inputs.ndim - 2)]
+        return np.pad(self.inputs, widths) if margin[1] else self.inputs
 
 
 def _difference(final: Weights, initial: Weights) -> Weights:

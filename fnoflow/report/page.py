@@ -93,7 +93,7 @@ def _part(
     if "prediction" in samples and samples["prediction"].size:
         pictures["predictions"] = _picture(training.predictions(samples, notice=notice))
     if not experiment.history.empty:
-        pictures["curves"] = _picture(training.learning_curves(experiment, notice=notice))
+        pictures["curves"] = _picture(training.histories(experiment, notice=notice))
     return {
         "section": section,
         "design": section.design,

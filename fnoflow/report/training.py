@@ -1,4 +1,6 @@
-"""What training gave: a few predictions against the truth, and the learning curves."""
+"""What training gave: a few predictions against the truth, and each run's course."""
+
+from itertools import compress
 
 import numpy as np
 import xarray as xr
@@ -7,10 +9,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from fnoflow.formats.experiment import Experiment
+from fnoflow.formats.outcome import TRACKED_EXPONENT
 from fnoflow.report.key import Key
 from fnoflow.report.style import GREY, PAGE_WIDTH, RED, new_figure, styled
 
 _EXAMPLES = 3
+_TRACKED = {
+    "loss": "training loss",
+    "test_loss": "loss on the first test samples",
+    "capacity": f"capacity at p = q = {TRACKED_EXPONENT}",
+}
 
 
 @styled()
@@ -22,24 +30,30 @@ def predictions(samples: xr.Dataset, *, notice: str) -> Figure:
 
 
 @styled()
-def learning_curves(experiment: Experiment, *, notice: str) -> Figure:
+def histories(experiment: Experiment, *, notice: str) -> Figure:
+    """A panel for each quantity that the runs recorded, and in it a line for each run."""
     key = Key(experiment.runs, experiment.design.varied, markers=False)
-    loss = experiment.history.pivot(index="run", columns="epoch", values="loss")
-    loss = loss.reindex(experiment.runs["run"])
-    epochs = np.broadcast_to(loss.columns.to_numpy(float), loss.shape)
-    lines = np.stack([epochs, loss.to_numpy(float)], axis=-1)  # (run, epoch, 2)
-    heights = [2.3, key.height * 1.3]
-    figure = new_figure(PAGE_WIDTH / 2, sum(heights), notice=notice)
-    axes, legend = figure.subplots(2, height_ratios=heights)
-    axes.add_collection(LineCollection(list(lines), colors=key.colours, lw=0.6, alpha=0.7))
-    if loss.shape[1] == 1:  # a line of one point is invisible
-        axes.scatter(*lines[:, 0].T, s=8, c=key.colours)
-    if loss.max(axis=None) > 10 * loss.min(axis=None) > 0:
-        axes.set_yscale("log")
-    axes.autoscale_view()
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    axes.set(xlabel="epoch", ylabel="training loss")
-    key.draw(legend)
+    history = experiment.history.reindex(columns=["run", "epoch", *_TRACKED]).sort_values("epoch")
+    recorded = [column for column in _TRACKED if history[column].notna().any()]
+    figure = new_figure(PAGE_WIDTH * (1 + len(recorded)) / 4, 2.3 + key.height * 1.3, notice=notice)
+    grid = figure.add_gridspec(2, len(recorded), height_ratios=[2.3, key.height * 1.3])
+    for place, column in enumerate(recorded):
+        axes = figure.add_subplot(grid[0, place])
+        by_run = dict(list(history.dropna(subset=column).groupby("run")[["epoch", column]]))
+        lines = [
+            np.array(by_run.get(run, []), float).reshape(-1, 2) for run in experiment.runs["run"]
+        ]
+        axes.add_collection(LineCollection(lines, colors=key.colours, lw=0.6, alpha=0.7))
+        lone = [len(line) == 1 for line in lines]  # a line of one point is invisible
+        if any(lone):
+            epochs, values = np.concatenate(list(compress(lines, lone))).T
+            axes.scatter(epochs, values, s=8, c=key.colours[lone])
+        if history[column].max() > 10 * history[column].min() > 0:
+            axes.set_yscale("log")
+        axes.autoscale_view()
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        axes.set(xlabel="epoch", ylabel=_TRACKED[column])
+    key.draw(figure.add_subplot(grid[1, :]))
     return figure
 
 

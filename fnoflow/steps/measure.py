@@ -73,7 +73,7 @@ def _listed(weights: Weights, settings: dict[str, Any]) -> tuple[Subject, str]:
     subject = Subject(
         weights, weight_decay=settings["weight_decay"], train_loss=settings["train_loss"]
     )
-    finite = all(np.isfinite(array).all() for _, array in weights.tensors())
+    finite = all(np.isfinite(array).all() for _, array in weights.arrays())
     diverged = weights.notes.get("diverged") or ("" if finite else "its weights are not finite")
     return subject, diverged
 

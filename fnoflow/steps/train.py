@@ -6,6 +6,7 @@ from pathlib import Path
 from fnoflow.formats.dataset import read_dataset
 from fnoflow.learning.cards import placed
 from fnoflow.learning.runner import RunFiles, run_training
+from fnoflow.measures.norms import tracked_capacity
 from fnoflow.settings import Architecture, Machine, Training
 from fnoflow.steps.job import Job, log, run_step
 from fnoflow.study.stored import data_notes
@@ -32,6 +33,7 @@ def main(job: Job, *, dataset: Path, model: Path, initial: Path, outcome: Path) 
             checkpoint=files.checkpoint,
             key=job.record["code"],
             progress=progress,
+            capacity=tracked_capacity,
         )
     job.record["device"] = trained.device
     trained.write(files, job.record | data_notes(data.notes))

@@ -15,13 +15,14 @@ _TABLES_BYTES = 250_000  # a run's share of its experiment's tables, logs and fi
 def training_seconds(run: Run) -> float:
     """On one CPU core."""
     model = run.architecture
-    points = math.prod(run.data.grid)
+    points = math.prod(size + model.domain_padding for size in run.data.grid)
     positions = 1 if model.kernel == "dense" else points
     products = positions * model.local_weights(run.data.grid) + 2 * model.spectral_weights
     modes = min(max(model.modes), 20)  # past that, a transform has two stages and hardly grows
     transforms = model.depth * model.width * points * (4 * modes + 50)
+    head = points * model.head * (model.width + 50)
     passes = 3 * run.training.epochs * run.data.counts["train"] + sum(run.data.counts.values())
-    return passes * 2 * (products + transforms) / _OPERATIONS_PER_SECOND
+    return passes * 2 * (products + transforms + head) / _OPERATIONS_PER_SECOND
 
 
 def dataset_bytes(data: Source) -> int:
@@ -35,7 +36,10 @@ def run_bytes(run: Run) -> int:
 
 def working_mb(run: Run) -> int:
     """The tensors of a run in training, wherever they lie."""
-    activations = 4 * run.activations * (6 * run.architecture.depth + 8)
+    model = run.architecture
+    padding = math.prod(1 + model.domain_padding / size for size in run.data.grid)
+    fields = 6 * model.depth + 8 + 4 * model.head / model.width
+    activations = 4 * run.activations * padding * fields
     # A checkpoint and the files written hold further copies of the weights.
     weights = 3 * BYTES_PER_WEIGHT * _weights(run)
     return math.ceil((3 * dataset_bytes(run.data) + activations + weights) / 1e6)

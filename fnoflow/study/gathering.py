@@ -127,8 +127,17 @@ def _details(
     return {
         "gaps": gaps(outcome.errors),
         "certificates": [row | {"split": split} for row in certified],
-        "history": [{"epoch": i, "loss": loss} for i, loss in enumerate(outcome.history, 1)],
+        "history": _history(outcome),
     }
+
+
+def _history(outcome: Outcome) -> list[Cells]:
+    rows: list[Cells] = [{"epoch": i, "loss": loss} for i, loss in enumerate(outcome.history, 1)]
+    track = outcome.track
+    if track:
+        for row, test_loss, capacity in zip(rows, track.test_loss, track.capacity, strict=True):
+            row |= {"test_loss": test_loss, "test_samples": track.samples, "capacity": capacity}
+    return rows
 
 
 def _headline(run_gaps: list[Cells]) -> Cells:

@@ -77,8 +77,12 @@ class Run:
         architecture = self.architecture
         if architecture.kernel in (1, "none", "dense"):
             architecture = replace(architecture, padding=Architecture.padding)
+        if not architecture.coordinates:
+            architecture = replace(architecture, coordinate_length=1, coordinate_endpoint=True)
+        optimizer = self.training.optimizer if self.training.weight_decay else Training.optimizer
+        training = replace(self.training, batch_size=self.batch, optimizer=optimizer)
         data = identifier([self.data.family, self.data.counts])
-        return data, architecture, replace(self.training, batch_size=self.batch)
+        return data, architecture, training
 
 
 @dataclass(frozen=True)

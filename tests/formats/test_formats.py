@@ -43,6 +43,18 @@ def test_version_1_files_open_whole():
     np.testing.assert_allclose(squared, outcome.errors.squared, rtol=1e-5)
 
 
+def test_version_2_files_open_whole():
+    from fnoflow.learning.evaluate import predict
+
+    data, folder = read_dataset(VERSION1 / "data.nc"), VERSION1.with_name("version2")
+    weights, outcome = read_weights(folder / "model.nc"), read_outcome(folder / "model.outcome.nc")
+    assert weights.variant.keys() == {"bias", "coordinates", "head", "domain_padding", "normalize"}
+    assert weights.digest() == outcome.weights
+    squared = ((predict(weights, data.a) - data.u) ** 2).sum(axis=(1, 2))
+    np.testing.assert_allclose(squared, outcome.errors.squared, rtol=1e-5)
+    assert outcome.track.test_loss[-1] == pytest.approx(squared[4:6].mean(), rel=1e-5)
+
+
 def test_the_axes_are_those_of_the_manual():
     model, data = (xr.load_dataset(VERSION1 / name) for name in ("model.nc", "data.nc"))
     assert model["lift"].dims == ("hidden", "input_channel")
@@ -85,7 +97,7 @@ def rewritten(change):
         (lambda path: path.unlink(), "does not exist"),
         (flipped, "damaged"),
         (rewritten(lambda data: data.drop_attrs()), "no format_version.*fnoflow import"),
-        (rewritten(lambda data: data.assign_attrs(format_version=2)), "format_version 2.*Upgrade"),
+        (rewritten(lambda data: data.assign_attrs(format_version=9)), "format_version 9.*Upgrade"),
         (rewritten(lambda data: data.drop_vars("u")), "not a whole fnoflow data set.*'u'"),
         (rewritten(lambda data: data.transpose("x", ...)), "has axes"),
         (rewritten(lambda data: data.assign(u=data["u"] * np.nan)), "NaN"),

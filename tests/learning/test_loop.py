@@ -68,22 +68,23 @@ def same(first, second):
 
 @pytest.mark.parametrize("machine", MACHINES)
 @pytest.mark.parametrize(
-    ("grid", "architecture", "loss"),
+    ("grid", "architecture", "loss", "optimizer"),
     [
-        ((20,), SMALL, "squared"),
-        ((20,), replace(SMALL, kernel="dense"), "relative"),
-        ((6, 7), replace(SMALL, modes=(2, 3), padding="circular"), "relative"),
-        ((6, 7), replace(SMALL, modes=(2, 3), kernel="dense"), "squared"),
+        ((20,), SMALL, "squared", "Adam"),
+        ((20,), replace(SMALL, bias=True, head=5, normalize="both"), "relative", "AdamW"),
+        ((20,), replace(SMALL, kernel="dense"), "relative", "Adam"),
+        ((6, 7), replace(SMALL, modes=(2, 3), padding="circular"), "relative", "Adam"),
+        ((6, 7), replace(SMALL, modes=(2, 3), kernel="dense"), "squared", "Adam"),
     ],
 )
 def test_a_run_equals_torchs_adam_and_cosine_schedule(
-    monkeypatch, grid, architecture, loss, machine
+    monkeypatch, grid, architecture, loss, optimizer, machine
 ):
     data, batches = dataset(grid), before_each_step(monkeypatch)
-    run = train(data, architecture, replace(SHORT, loss=loss), machine)
+    run = train(data, architecture, replace(SHORT, loss=loss, optimizer=optimizer), machine)
 
     model = FNO.from_weights(run.initial).double()
-    adam = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=0.02)
+    adam = getattr(torch.optim, optimizer)(model.parameters(), lr=0.01, weight_decay=0.02)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(adam, STEPS)
     (a, u), totals = map(torch.tensor, data.part("train")), []
     for batch in (batch.cpu() for batch in batches):
@@ -100,7 +101,7 @@ def test_a_run_equals_torchs_adam_and_cosine_schedule(
     assert orders[0] != orders[1]
     np.testing.assert_allclose(run.outcome.history, np.reshape(totals, (3, 3)).sum(1) / 13, 1e-4)
     for (name, ours), (_, theirs) in zip(
-        run.weights.tensors(), model.to_weights().tensors(), strict=True
+        run.weights.arrays(), model.to_weights().arrays(), strict=True
     ):
         np.testing.assert_allclose(ours, theirs, atol=2e-4, err_msg=name)
 

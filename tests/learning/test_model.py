@@ -125,7 +125,7 @@ def test_initial_weights_fill_their_stated_ranges():
         ({"modes": (2, 2, 2)}, None, "or two in 2-D"),
         ({"kernel": 4}, None, "kernel is 4.*odd"),
         ({"depth": 1.5}, None, "depth is 1.5"),
-        ({"activation": "tanh"}, None, "gelu or relu"),
+        ({"activation": "sine"}, None, "gelu or relu"),
         ({"padding": "same"}, None, "zeros or circular"),
         ({"kernel": "dense"}, None, "grid is None"),
         ({"kernel": "dense", "grid": 1024}, None, "137.4 GB"),

@@ -30,11 +30,12 @@ def compare(
     """Check the loss and each parameter's gradient against float64 autograd. Return the step."""
     torch.manual_seed(0)
     model = FNO(grid=grid, **settings).double()
-    width, channels = model.lift.shape
+    width, channels = len(model.lift), model.input_channels
     with torch.no_grad():
         for layer in model.layers:
             layer.spectral.normal_(std=width**-0.5)
     a, u = (torch.randn(batch, n, *grid).double() for n in (channels, len(model.project)))
+    model.fit_normalizers(2 * a + 1, 3 * u - 1)
     flat = flatten(copy.deepcopy(model).to(device, dtype))
     losses = LOSSES[loss](model(a), u)
     (losses.mean() if loss == "squared" else losses.sum()).backward()
@@ -72,11 +73,36 @@ def problems(draw, dimensions, kernels):
     }
 
 
+STANDARD = st.fixed_dictionaries(
+    {
+        "bias": st.booleans(),
+        "coordinates": st.booleans(),
+        "head": st.sampled_from([0, 1, 7]),
+        "domain_padding": st.sampled_from([0, 1, 4]),
+        "normalize": st.sampled_from(["none", "input", "target", "both"]),
+        "last_activation": st.sampled_from([None, False, True]),
+        "activation": st.sampled_from(["gelu", "relu", "tanh"]),
+    }
+)
+
+
 @pytest.mark.parametrize("kernels", [[0, 1], [3, 5, 7, 9, 13]], ids=["pointwise", "wide"])
 @pytest.mark.parametrize("dimensions", [1, 2])
 @given(data=st.data())
 def test_any_shape_equals_autograd(dimensions, kernels, data):
     assert isinstance(compare(**data.draw(problems(dimensions, kernels))), TunedStep)
+
+
+@pytest.mark.parametrize("dimensions", [1, 2])
+@given(data=st.data())
+def test_any_standard_model_equals_autograd(dimensions, data):
+    problem = data.draw(problems(dimensions, [0, 1, 1, 3]))
+    assert isinstance(compare(**problem | data.draw(STANDARD)), TunedStep)
+
+
+def test_a_head_of_several_tiles_equals_autograd():
+    step = compare((700,), batch=3, modes=40, width=4, head=128, bias=True, domain_padding=4)
+    assert len(step.projection.tiles) == 3
 
 
 @given(radix=st.integers(1, 9), length=st.integers(2, 6), data=st.data())
@@ -177,7 +203,7 @@ def test_an_exact_prediction_has_a_zero_relative_gradient():
 @pytest.mark.parametrize("dimensions", [1, 2])
 @given(data=st.data())
 def test_cuda_equals_autograd_on_the_cpu(dimensions, data):
-    compare(**data.draw(problems(dimensions, [0, 1, 3, 7])), device="cuda")
+    compare(**data.draw(problems(dimensions, [0, 1, 3, 7])) | data.draw(STANDARD), device="cuda")
 
 
 @cuda

@@ -120,7 +120,7 @@ def test_only_gap_and_risk_have_a_trivial_bound():
         {"source": "neuraloperator"},
         {"left_out": ("bias",)},
         {"activation": "unknown"},
-        {"lift": (np.eye(2), np.ones((3, 2)))},
+        {"offsets": {"lift_bias": np.ones(3)}},
     ],
     ids=lambda change: next(iter(change)),
 )

@@ -9,12 +9,13 @@ import pytest
 import torch
 
 import oracle
-from fnoflow import capacity
+from fnoflow import FNO, capacity
 from fnoflow.formats.weights import Layer
 from fnoflow.measures import bounds, catalogue
 from fnoflow.measures.norms import Norms, sharp_factor
 from fnoflow.measures.subject import Subject
 from tests.measures.models import (
+    ACTIVATIONS,
     EXPONENTS,
     INF,
     SHAPES,
@@ -205,3 +206,61 @@ def test_gap_bounds_hold_for_the_clipped_loss_where_they_fail_for_the_plain_one(
         plain_failures += chances @ losses - train.mean() > best
     assert clipped_failures == 0
     assert plain_failures > 50
+
+
+def chained(weights, lift, project):
+    return dataclasses.replace(weights, lift=tuple(lift), project=tuple(project))
+
+
+def predict_chained(weights, a):
+    """The oracle's layers between two chains, each with an activation between its matrices."""
+    sigma = ACTIVATIONS[weights.activation]
+    *early, last = weights.lift
+    for matrix in early:
+        a = sigma(np.tensordot(matrix, a, 1))
+    (v,) = predict(chained(weights, [last], weights.project[:1]), [a])
+    for matrix in weights.project[1:]:
+        v = np.tensordot(matrix, sigma(v), 1)
+    return v
+
+
+@pytest.mark.parametrize("p", EXPONENTS)
+def test_constant_chains_attain_lemma3(p):
+    shape = SHAPES[2]
+    model = random_model(shape, activation="relu")
+    layers = tuple(Layer(0 * x.spectral, np.ones_like(x.kernel)) for x in model.layers)
+    lift, project = [np.ones((5, 2)), np.ones((3, 5))], [np.ones((7, 3)), np.ones((2, 7))]
+    weights = chained(dataclasses.replace(model, layers=layers), lift, project)
+    a = np.ones((2, *shape.grid))
+    assert gain(predict_chained(weights, a), a, p) == pytest.approx(lemma3(weights, p, INF))
+
+
+@pytest.mark.parametrize("shape", SHAPES[::2], ids=str)
+def test_random_chains_keep_lemma3(shape):
+    for seed in range(6):
+        normal = np.random.default_rng(seed).standard_normal
+        model = random_model(shape, seed, width=1, depth=1)
+        weights = chained(model, [normal((2, 1)), normal((1, 2))], [normal((2, 1)), normal((1, 2))])
+        a = 5 * normal((1, *shape.grid))
+        output = predict_chained(weights, a)
+        for row in bounds.evaluate(Subject(weights), EXPONENTS, [1, 2, INF]):
+            assert gain(output, a, row["p"]) <= 10 ** row["log10_value"] * (1 + 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("settings", "bounded"),
+    [
+        ({"head": 3}, True),
+        ({"activation": "tanh", "last_activation": False}, True),
+        ({"head": 3, "bias": True}, False),
+        ({"coordinates": True}, False),
+        ({"domain_padding": 2}, False),
+        ({"normalize": "target"}, False),
+    ],
+)
+def test_a_bound_is_given_only_where_its_theorem_applies(settings, bounded):
+    weights = FNO(modes=2, width=2, grid=8, **settings).to_weights()
+    subject = Subject(weights, inputs=np.ones((3, 1, 8)), errors=training_errors([1, 2, 3]))
+    names = {row["bound"] for row in bounds.evaluate(subject, [2], [2])}
+    assert names >= {"theorem2", "corollary2", "golowich"} if bounded else not names
+    assert capacity(weights, 2, 2) > 0

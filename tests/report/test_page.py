@@ -193,10 +193,23 @@ def test_in_two_dimensions_truth_and_prediction_share_a_colour_scale():
     np.testing.assert_array_equal(error.get_array().T, -samples["truth"][0, 0] / 2)
 
 
-def test_a_learning_curve_per_run_whatever_its_length():
+def test_runs_stored_without_a_track_are_plotted_beside_those_with_one():
+    base = made_up.experiment(**SMALL)
+    looked = base.history.eval("run != 'run0000' and epoch in (2, 5)")
+    history = base.history.assign(test_loss=base.history["loss"].where(looked) * 2, capacity=None)
+    history.loc[looked & (history["epoch"] == 5), "capacity"] = 7.0
+    _, test, capacity, _ = training.histories(replace(base, history=history), notice="").axes[:4]
+    lines = [path.vertices for path in test.collections[0].get_paths()]
+    assert [len(line) for line in lines] == [0] + [2] * 11
+    expected = history[looked].query("run == 'run0001'")[["epoch", "test_loss"]]
+    np.testing.assert_array_equal(lines[1], expected)
+    assert capacity.collections[1].get_offsets().tolist() == [[5, 7]] * 11
+
+
+def test_a_line_per_run_whatever_its_length():
     base = made_up.experiment(**SMALL)
     history = base.history.query("run != 'run0001' or epoch <= 2")
-    figure = training.learning_curves(replace(base, history=history[::-1]), notice="")
+    figure = training.histories(replace(base, history=history[::-1]), notice="")
     curves = figure.axes[0].collections[0].get_segments()
     assert len(curves) == 12
     np.testing.assert_array_equal(curves[1], history.query("run == 'run0001'")[["epoch", "loss"]])

@@ -118,7 +118,7 @@ def test_infinity_in_any_spelling():
         ("model: 3", "model is 3. Give keys and values"),
         ("model: {kernel: 2}", "model.kernel is 2. Give an odd size"),
         ("model: {width: true}", "model.width is True. Give a whole number"),
-        ("model: {activation: tanh}", "model.activation is 'tanh'. Give gelu or relu."),
+        ("model: {activation: sine}", "model.activation is 'sine'. Give gelu or relu or tanh."),
         ("training: {epochs: 2.5}", "training.epochs is 2.5. Give a whole number"),
         ("training: {learning_rate: '0,001'}", "with a point for decimals"),
         ("training: {weight_decay: .nan}", "training.weight_decay is nan"),

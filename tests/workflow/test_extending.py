@@ -71,7 +71,7 @@ def test_a_model_setting_is_trained_stored_and_given_no_bound(study):
     declared = "    depth: int = setting("
     residual = '    residual: bool = setting(False, SWITCH, "Add the input of each layer.")\n'
     study.replace("fnoflow/settings.py", declared, residual + declared)
-    layer = "activation(layer(v))"
+    layer = "z = layer(v)"
     study.replace("fnoflow/learning/model.py", layer, f"{layer} + self.architecture.residual * v")
     data = next(study.results.glob("datasets/*.nc")).relative_to(study.folder)
     said = command(study, f"train {data} --width 4 --modes 4 --epochs 2 --residual --out m.nc")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fnoflow.formats.weights import DERIVED, Layer, Weights
+from fnoflow.formats.weights import DERIVED, Layer, Weights, offset_keys
 from fnoflow.importers.checkpoints.assembly import as_complex, assemble
 from fnoflow.importers.checkpoints.states import State
 from fnoflow.settings import Architecture
@@ -10,7 +10,9 @@ from fnoflow.settings import Architecture
 _SETTINGS = Architecture.declared()
 _CLASSES = {
     "fnoflow.learning.model.FNO",
-    "fnoflow.learning.model.FourierLayer",
+    "fnoflow.learning.model.FourierLayer",  # in release 3f8bd7e
+    "fnoflow.learning.layer.FourierLayer",
+    "fnoflow.learning.normalizer.Normalizer",
     "torch.nn.modules.container.ModuleList",
 }
 
@@ -37,21 +39,24 @@ def read(state: State) -> Weights:
         tensors,
         lift=["lift"],
         layers=layers,
-        project=["project"],
+        project=[key for key in ("head", "project") if key in tensors],
         keys=keys,
         source="fnoflow state dict",
         notes=state.notes,
     )
     # Only the whole module knows its activation and padding.
     architecture = state.attributes.get("architecture")
-    if architecture is None or weights.left_out:
+    offsets = {name: key for name, key in offset_keys(len(layers)).items() if key in tensors}
+    if architecture is None or set(weights.left_out) - set(offsets.values()):
         return weights
     settings = {key: value for key, value in vars(architecture).items() if key in _SETTINGS}
     return replace(
         weights,
-        source="fnoflow" if state.classes == _CLASSES else DERIVED,
+        source="fnoflow" if state.classes <= _CLASSES else DERIVED,
         activation=architecture.activation,
         padding=architecture.padding,
         grid=tuple(state.attributes["grid"]),
         variant=Architecture(**settings).variant,
+        offsets={name: tensors[key] for name, key in offsets.items()},
+        left_out=(),
     )

@@ -1,6 +1,7 @@
 """All of a model's parameters in one buffer, and all of their gradients in another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,21 +9,33 @@ from torch import Tensor
 from fnoflow.learning.model import FNO
 
 
+class Weight(NamedTuple):
+    """Matching views of the two buffers."""
+
+    value: Tensor
+    gradient: Tensor
+
+
 @dataclass(frozen=True)
 class Flat:
-    """The order is the lift, the projection, then each layer's R and its K or A."""
+    """The layers' matrices come last: for each layer R, then its K or A."""
 
     model: FNO
     weights: Tensor
     gradient: Tensor
+    steps: dict[Any, Any] = field(default_factory=dict)  # `make_step`'s, whose buffers are large
 
-    def split(self, buffer: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Either buffer as P, Q and the layers' stacks, (layer, matrix x out, in)."""
-        p = self.model.lift
-        q = self.model.project
-        lift, project, layers = buffer.tensor_split([p.numel(), p.numel() + q.numel()])
-        stacks = layers.view(len(self.model.layers), -1, len(p))
-        return lift.view_as(p), project.view_as(q), stacks
+    def stacks(self) -> Weight:
+        """The layers' matrices as (layer, matrix x out, in)."""
+        named = self.model.named_parameters()
+        start = sum(weight.numel() for name, weight in named if not _is_stacked(name))
+        shape = (len(self.model.layers), -1, len(self.model.lift))
+        return Weight(self.weights[start:].view(shape), self.gradient[start:].view(shape))
+
+
+def weight_of(parameter: Any) -> Any:
+    """A flattened model's parameter as a `Weight`; None for one that it lacks."""
+    return None if parameter is None else Weight(parameter.data, parameter.grad)
 
 
 def flatten(model: FNO) -> Flat:
@@ -31,14 +44,20 @@ def flatten(model: FNO) -> Flat:
     Shapes and values stay as they are. In memory R becomes (*bins, part, out, in) and K becomes
     (*taps, out, in), so that a layer is one stack of channel matrices.
     """
-    sizes = [parameter.numel() for parameter in model.parameters()]
+    named = sorted(model.named_parameters(), key=lambda item: _is_stacked(item[0]))
+    sizes = [parameter.numel() for _, parameter in named]
     weights = model.lift.new_zeros(sum(sizes))
     gradient = torch.zeros_like(weights)
-    parts = zip(model.named_parameters(), weights.split(sizes), gradient.split(sizes), strict=True)
+    parts = zip(named, weights.split(sizes), gradient.split(sizes), strict=True)
     for (name, parameter), own_weights, own_gradient in parts:
-        stored = (0, 1) if name.endswith("dense") else (-2, -1)
-        shape = parameter.movedim((0, 1), stored).shape
+        channels = (0, 1) if name.endswith((".spectral", ".kernel")) else ()
+        stored = (-2, -1) if channels else ()
+        shape = parameter.movedim(channels, stored).shape
         with torch.no_grad():
-            parameter.data = own_weights.view(shape).movedim(stored, (0, 1)).copy_(parameter)
-        parameter.grad = own_gradient.view(shape).movedim(stored, (0, 1))
+            parameter.data = own_weights.view(shape).movedim(stored, channels).copy_(parameter)
+        parameter.grad = own_gradient.view(shape).movedim(stored, channels)
     return Flat(model, weights, gradient)
+
+
+def _is_stacked(name: str) -> bool:
+    return name.endswith((".spectral", ".kernel", ".dense"))

@@ -7,6 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
+from torch.optim.adamw import adamw
 
 from fnoflow.learning.tuned.flat import Flat
 from fnoflow.learning.tuned.step import make_step
@@ -18,7 +19,7 @@ CUDA_PIECES = 36
 
 
 class Optimiser:
-    """Adam, with the decay added to the gradient, over samples `a` and `u` held on the device.
+    """Adam or AdamW over samples `a` and `u` held on the device.
 
     It calls the function behind `torch.optim.Adam`, as building that class takes seconds.
     Nothing here waits for the device.
@@ -75,7 +76,8 @@ class Optimiser:
         # `adam` adds 1 to each piece's count. The state holds just one, whatever the device.
         counts = self.count.repeat(len(weights))
         self.count += 1
-        adam(
+        update = adamw if self.training.optimizer == "adamw" else adam
+        update(
             weights,
             gradient,
             first,

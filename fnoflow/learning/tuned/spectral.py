@@ -13,7 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fnoflow.learning.model import kept_frequencies
+from fnoflow.learning.layer import kept_frequencies
+from fnoflow.learning.tuned.flat import Weight
 
 # Up to here one product is as fast as two stages, whose thin products run at half the rate.
 ONE_STAGE_MODES = 20
@@ -75,6 +76,7 @@ class Transform:
         owner[place] = np.arange(len(bins))
 
         self.radix = radix
+        self.root_points = math.sqrt(points)
         self.bins = len(bins)
         self.outer = like.new_tensor(outer.reshape(-1, radix))
         self.inner = like.new_tensor(inner.reshape(len(outer), 2 * slots, -1))
@@ -113,12 +115,20 @@ def _wave(frequencies: np.ndarray, length: int, period: int) -> np.ndarray:
 class Spectral:
     """v -> T' (R . (T v)) and its gradients. `weights` and `gradient` are (bin, part x out, in).
 
-    One real product per bin gives all four of (Re, Im) T v times (Re, Im) R.
+    One real product per bin gives all four of (Re, Im) T v times (Re, Im) R. A bias is constant in
+    space, so it is added at frequency 0, whose row of T is 1 / sqrt(N).
     """
 
     def __init__(
-        self, source: Transform, target: Transform, weights: Tensor, gradient: Tensor, batch: int
+        self,
+        source: Transform,
+        target: Transform,
+        weights: Tensor,
+        gradient: Tensor,
+        bias: Weight | None,
+        batch: int,
     ) -> None:
+        self.bias = bias
         self.source = source
         self.target = target
         self.weights = weights
@@ -139,11 +149,15 @@ class Spectral:
         torch.bmm(self.rows, self.weights.mT, out=self.four)
         torch.sub(self.rr, self.ii, out=self.real)
         torch.add(self.ri, self.ir, out=self.imaginary)
+        if self.bias is not None:
+            self.real[0].add_(self.bias.value, alpha=self.target.root_points)
         self.target.synthesise(self.mixed, out)
 
     def differentiate(self, outer: Tensor) -> None:
         """Fill `gradient`, given the gradient `outer` of the loss at the output."""
         self.target.analyse(outer, self.mixed)
+        if self.bias is not None:
+            torch.sum(self.real[0] * self.target.root_points, 0, out=self.bias.gradient)
         self.rr.copy_(self.real)
         torch.neg(self.real, out=self.ii)
         self.ri.copy_(self.imaginary)

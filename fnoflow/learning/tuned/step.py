@@ -5,41 +5,22 @@ Both compute `FNO`'s function. docs/training-step.md derives the tuned one.
 
 import logging
 import math
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cache
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from fnoflow.learning.model import FNO
-from fnoflow.learning.tuned.convolution import Blocked, Gathered, Local, Pointwise, sum_over_rows
-from fnoflow.learning.tuned.flat import Flat, flatten
+from fnoflow.learning.tuned.convolution import Blocked, Gathered, Local, Pointwise
+from fnoflow.learning.tuned.ends import TUNED_ACTIVATIONS, FoldedLift, HeadedProjection, Projection
+from fnoflow.learning.tuned.flat import Flat, Weight, flatten, weight_of
 from fnoflow.learning.tuned.spectral import Spectral, Transform, choose_radix, table_size
 from fnoflow.settings import Architecture
 
 logger = logging.getLogger(__name__)
 TABLE_LIMIT = 2**22  # numbers in a transform's matrices; past it the FFT is the better tool
 TRIAL_WIDTH = 16
-aten = torch.ops.aten
-
-
-class Activation(NamedTuple):
-    forward: Callable[[Tensor, Tensor], object]  # (z, v): v = sigma(z)
-    backward: Callable[[Tensor, Tensor], object]  # (g, z): z = g sigma'(z)
-
-
-TUNED_ACTIVATIONS = {
-    "gelu": Activation(
-        lambda z, v: aten.gelu.out(z, out=v),
-        lambda g, z: aten.gelu_backward.grad_input(g, z, grad_input=z),
-    ),
-    "relu": Activation(
-        lambda z, v: torch.clamp_min(z, 0, out=v),
-        lambda g, z: aten.threshold_backward.grad_input(g, z, 0, grad_input=z),
-    ),
-}
 
 
 def loss_and_slope(prediction: Tensor, u: Tensor, loss: str) -> tuple[Tensor, Tensor]:
@@ -60,17 +41,18 @@ class AutogradStep:
     """`FNO` itself, for dense layers, transforms too large to tabulate, and whatever is new."""
 
     def __init__(self, flat: Flat) -> None:
-        self.flat = flat
+        self.model = flat.model
+        self.gradient = flat.gradient
 
     @torch.no_grad()
     def predict(self, a: Tensor) -> Tensor:
-        return self.flat.model.eval()(a)
+        return self.model.eval()(a)
 
     @torch.enable_grad()
     def differentiate(self, a: Tensor, u: Tensor, loss: str) -> Tensor:
-        prediction = self.flat.model.train()(a)
+        prediction = self.model.train()(a)
         total, slope = loss_and_slope(prediction.detach(), u, loss)
-        self.flat.gradient.zero_()
+        self.gradient.zero_()
         (prediction * slope).sum().backward()
         return total
 
@@ -83,51 +65,68 @@ class TunedStep:
     """
 
     def __init__(self, flat: Flat, batch: int, grid: tuple[int, ...], radix: int) -> None:
-        architecture = flat.model.architecture
-        width, channels = flat.model.lift.shape
+        model = flat.model
+        architecture = model.architecture
+        width = architecture.width
+        padded = model.padded(grid)
+        shape = (*padded, batch)
+        self.target = model.target
+        self.inside = tuple(map(slice, grid))
         self.activation = TUNED_ACTIVATIONS[architecture.activation]
-        self.lift, self.project, self.stacks = flat.split(flat.weights)
-        self.d_lift, self.d_project, self.d_stacks = flat.split(flat.gradient)
-        self.folded, self.d_folded = self.lift.new_empty(2, self.stacks.shape[1], channels)
-        narrow = Transform(grid, architecture.modes, radix, batch * channels, self.lift)
-        wide = Transform(grid, architecture.modes, radix, batch * width, self.lift)
-        shape = (*grid, batch)
+        stacks = [Weight(*pair) for pair in zip(*flat.stacks(), strict=True)]
+        self.lift = FoldedLift(model, stacks[0])
+        narrow = Transform(
+            padded, architecture.modes, radix, batch * self.lift.channels, model.lift
+        )
+        wide = Transform(padded, architecture.modes, radix, batch * width, model.lift)
 
         self.layers: list[tuple[Spectral, Local]] = []
-        for t in range(architecture.depth):
+        for t, stack in enumerate([self.lift.folded, *stacks[1:]]):
             first = t == 0
-            r, k = _unstack(self.folded if first else self.stacks[t], width, wide.bins)
-            d_r, d_k = _unstack(self.d_folded if first else self.d_stacks[t], width, wide.bins)
-            spectral = Spectral(narrow if first else wide, wide, r, d_r, batch)
+            r, k = _unstack(stack.value, width, wide.bins)
+            d_r, d_k = _unstack(stack.gradient, width, wide.bins)
+            bias = weight_of(model.layers[t].bias)
+            spectral = Spectral(narrow if first else wide, wide, r, d_r, bias, batch)
             self.layers.append((spectral, _local(architecture, shape, k, d_k, first)))
-        self.last = self.lift.new_empty(*shape, width)
-        self.activated = [local.v for _, local in self.layers[1:]] + [self.last]
+
+        self.activated = [local.v for _, local in self.layers[1:]]
+        last = self.layers[-1][1].z
+        if architecture.activations == architecture.depth:
+            last = torch.empty_like(last)
+            self.activated.append(last)
+        self.projection = (
+            HeadedProjection(model, last, self.activation)
+            if architecture.head
+            else Projection(model, last)
+        )
+        self.slope = flat.weights.new_zeros(*shape, len(model.project))  # 0 in the padding
 
     def predict(self, a: Tensor) -> Tensor:
-        self.layers[0][1].v.copy_(a.movedim((0, 1), (-2, -1)))
-        torch.mm(self.stacks[0], self.lift, out=self.folded)
-        for (spectral, local), v in zip(self.layers, self.activated, strict=True):
+        self.lift.forward(a, self.layers[0][1].v)
+        for t, (spectral, local) in enumerate(self.layers):
             spectral.forward(local.v, local.z)
             local.forward()
-            self.activation.forward(local.z, v)
-        return (self.last @ self.project.T).movedim((-2, -1), (0, 1))
+            if t < len(self.activated):
+                self.activation.forward(local.z, self.activated[t])
+        output = self.projection.forward().view_as(self.slope)[self.inside]
+        return self.target.decode(output.movedim((-2, -1), (0, 1)))
 
     def differentiate(self, a: Tensor, u: Tensor, loss: str) -> Tensor:
         """Fill the flat gradient, and return the sum of the samples' losses."""
         total, slope = loss_and_slope(self.predict(a), u, loss)
-        slope = slope.movedim((0, 1), (-2, -1)).flatten(0, -2)
-        last = self.last.flatten(0, -2)
-        sum_over_rows(slope, last, self.d_project)
-        torch.mm(slope, self.project, out=last)
+        if self.target.std is not None:
+            slope = slope * self.target.std
+        self.slope[self.inside].copy_(slope.movedim((0, 1), (-2, -1)))
+        self.projection.differentiate(self.slope.flatten(0, -2))
         for t, (spectral, local) in reversed(list(enumerate(self.layers))):
-            self.activation.backward(self.activated[t], local.z)
+            if t < len(self.activated):
+                self.activation.backward(self.activated[t], local.z)
             spectral.differentiate(local.z)
             local.differentiate()
             if t > 0:
                 spectral.pass_back(local.v)
                 local.pass_back()
-        torch.mm(self.d_folded, self.lift.T, out=self.d_stacks[0])
-        sum_over_rows(self.stacks[0], self.d_folded, self.d_lift)
+        self.lift.differentiate()
         return total
 
 
@@ -154,13 +153,21 @@ def _local(
 
 
 def make_step(flat: Flat, batch: int, grid: tuple[int, ...]) -> TunedStep | AutogradStep:
-    architecture = flat.model.architecture
-    radix = choose_radix(grid, architecture.modes, flat.weights.is_cuda)
-    too_large = table_size(grid, architecture.modes, radix) > TABLE_LIMIT
+    """Training and scoring share a step, as no call leaves anything that the next one reads."""
+    if (batch, grid) not in flat.steps:
+        flat.steps[batch, grid] = _new_step(flat, batch, grid)
+    return flat.steps[batch, grid]
+
+
+def _new_step(flat: Flat, batch: int, grid: tuple[int, ...]) -> TunedStep | AutogradStep:
+    model = flat.model
+    architecture = model.architecture
+    padded = model.padded(grid)
+    radix = choose_radix(padded, architecture.modes, flat.weights.is_cuda)
+    too_large = table_size(padded, architecture.modes, radix) > TABLE_LIMIT
     if architecture.kernel == "dense" or too_large:
         return AutogradStep(flat)
-    channels = flat.model.lift.shape[1], len(flat.model.project)
-    if not is_tuned(architecture, channels, grid):
+    if not is_tuned(architecture, (model.input_channels, len(model.project)), padded):
         return AutogradStep(flat)
     return TunedStep(flat, batch, grid, radix)
 
@@ -176,9 +183,10 @@ def is_tuned(architecture: Architecture, channels: tuple[int, int], grid: tuple[
     kernel = architecture.kernel if isinstance(architecture.kernel, int) else 1
     needed = max(2 * max(architecture.modes), kernel)
     grid = tuple(min(size, 64 * math.ceil(needed / 64)) for size in grid)
-    radix = choose_radix(grid, architecture.modes, cuda=False)
     width = min(architecture.width, TRIAL_WIDTH)
-    settings = asdict(replace(architecture, width=width))
+    head = min(architecture.head, TRIAL_WIDTH)
+    margin = min(architecture.domain_padding, 2)
+    settings = asdict(replace(architecture, width=width, head=head, domain_padding=margin))
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         model = FNO(input_channels=channels[0], output_channels=channels[1], grid=grid, **settings)
@@ -186,7 +194,9 @@ def is_tuned(architecture: Architecture, channels: tuple[int, int], grid: tuple[
         # As it starts, R is too small for a change in its use to show.
         flat.weights.normal_(std=width**-0.5)
         a, u = (torch.randn(2, count, *grid, dtype=torch.float64) for count in channels)
+        model.fit_normalizers(1 + 2 * a, 1 + 2 * u)
         AutogradStep(flat).differentiate(a, u, "squared")
+    radix = choose_radix(model.padded(grid), architecture.modes, cuda=False)
     expected = flat.gradient.clone()
     try:
         TunedStep(flat, len(a), grid, radix).differentiate(a, u, "squared")

@@ -1,4 +1,4 @@
-"""A baseline: the count of real numbers in the weights, two to a complex entry."""
+"""A baseline: the count of real numbers in the weights and biases, two to a complex entry."""
 
 import numpy as np
 
@@ -10,4 +10,5 @@ BASELINE = True
 
 def measure(subject: Subject) -> float:
     arrays = [array for _, array in subject.weights.tensors()]
+    arrays += [array for name, array in subject.weights.offsets.items() if "bias" in name]
     return sum(array.size * (2 if np.iscomplexobj(array) else 1) for array in arrays)

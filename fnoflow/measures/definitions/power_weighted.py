@@ -20,10 +20,10 @@ DESCRIPTION = "The Frobenius product with each frequency weighted by the inputs'
 
 
 def measure(subject: Subject) -> float | None:
-    inputs = subject.inputs
-    layers = subject.weights.layers
-    if inputs is None or not inputs.any():
+    if subject.inputs is None or not subject.inputs.any():
         return None
+    inputs = subject.padded_inputs()
+    layers = subject.weights.layers
     grid = inputs.shape[2:]
     if not all(fits(layer, grid) for layer in layers):
         return None

@@ -1,0 +1,62 @@
+"""Standardising a model's inputs or targets."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fnoflow.errors import InputError
+
+
+class Normalizer(nn.Module):
+    """(x - mean) / std on (sample, channel, *space), and its inverse; or if not `used`, nothing.
+
+    `mean` and `std` are (channel, 1[, 1]). Loaded ones may have a value for each point.
+    """
+
+    mean: Tensor | None
+    std: Tensor | None
+
+    def __init__(self, channels: int, dimension: int, used: bool) -> None:
+        super().__init__()
+        shape = (channels, *[1] * dimension)
+        self.register_buffer("mean", torch.zeros(shape) if used else None)
+        self.register_buffer("std", torch.ones(shape) if used else None)
+        self.register_load_state_dict_pre_hook(_take_shapes)
+
+    @property
+    def fitted(self) -> bool:
+        return self.mean is not None and bool(self.mean.any() or (self.std != 1).any())  # type: ignore[union-attr]
+
+    def fit(self, samples: Any) -> None:
+        """Over the samples and the grid. A constant channel is only shifted."""
+        if self.mean is None:
+            return
+        values = samples.numpy(force=True) if isinstance(samples, Tensor) else np.asarray(samples)
+        axes = (0, *range(2, values.ndim))
+        mean = values.mean(axes, np.float64, keepdims=True)
+        std = values.std(axes, np.float64, keepdims=True)
+        varies = values.max(axes, keepdims=True) > values.min(axes, keepdims=True)
+        self.std = self.mean.new_tensor(np.where(varies, std, 1)[0])
+        self.mean = self.mean.new_tensor(mean[0])
+
+    def encode(self, field: Tensor) -> Tensor:
+        return field if self.mean is None or self.std is None else (field - self.mean) / self.std
+
+    def decode(self, field: Tensor) -> Tensor:
+        return field if self.mean is None or self.std is None else field * self.std + self.mean
+
+    def check_grid(self, grid: tuple[int, ...]) -> None:
+        own = () if self.mean is None else tuple(self.mean.shape[1:])
+        if max(own, default=1) > 1 and own != grid:
+            raise InputError(
+                f"the input's grid is {grid}, but the model standardises each point of a grid of "
+                f"{own}, so it runs only there."
+            )
+
+
+def _take_shapes(normalizer: Normalizer, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    for name, buffer in list(normalizer.named_buffers()):
+        if prefix + name in state:
+            setattr(normalizer, name, buffer.new_empty(state[prefix + name].shape))
