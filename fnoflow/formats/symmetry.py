@@ -1,11 +1,20 @@
 """A symmetry of a learning problem: it maps each pair (a, u) to another, just as likely."""
 
+import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fnoflow.errors import InputError
+from fnoflow.errors import InputError, wrong
+
+SYNTAX = (
+    "flip_x, flip_y or transpose, or several of these words; then `periodic` if the grid has no "
+    "end point, and the signs of any channels that change, as in `flip_x periodic a=- u=+-`"
+)
+_MIRROR = "flip_x periodic a=- u=-"  # that of Burgers' equation
+_SIGNS = {"a": "input_signs", "u": "output_signs"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,11 @@ class Symmetry:
         whole_steps = all(abs(step - round(step)) < 1e-9 for step in steps)
         return has_axes and whole_steps and (square or not self.transpose)
 
+    def __call__(
+        self, a: NDArray[np.floating], u: NDArray[np.floating]
+    ) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
+        return self.of_inputs(a), self.of_targets(u)
+
     def of_inputs(self, a: NDArray[np.floating]) -> NDArray[np.floating]:
         """The images of `a`, (sample, channel, *space), as a new array."""
         return self._image(a, self.input_signs)
@@ -38,7 +52,11 @@ class Symmetry:
     def _image(self, values: NDArray[np.floating], signs: tuple[int, ...]) -> NDArray[np.floating]:
         grid = values.shape[2:]
         if not self.fits(grid) or len(signs) not in (1, values.shape[1]):
-            raise InputError(f"The symmetry {self.name} does not fit the shape {values.shape}.")
+            raise InputError(
+                f"The symmetry {self.name} does not fit the shape {values.shape}, which is "
+                "(sample, channel, *space). A transposition needs a square grid, a shift whole "
+                "steps, and the signs are one for all channels or one for each."
+            )
         for axis, part in enumerate(self.shift):
             values = np.roll(values, -round(part * grid[axis]), 2 + axis)
         for axis in self.flips:
@@ -47,3 +65,33 @@ class Symmetry:
             values = values.swapaxes(2, 3)
         factor = np.array(signs, dtype=values.dtype).reshape(-1, *[1] * len(grid))
         return np.ascontiguousarray(factor * values)
+
+
+def read_symmetry(text: str, label: str = "symmetry") -> Symmetry:
+    """From the words of `SYNTAX`, `mirror` or `shift=X,Y`. An error names the setting `label`."""
+    words = text.lower().split()
+    given: dict[str, Any] = {}
+    for word in " ".join(words).replace("mirror", _MIRROR).split():
+        key, value = _read_word(word)
+        if not key:
+            raise wrong(label, text, f"{word!r} is not understood. Give {SYNTAX}.")
+        if key in given:
+            raise wrong(label, text, f"{word!r} repeats what it has said. Say it once.")
+        given[key] = value
+    flips = tuple(axis for axis, key in enumerate(("flip_x", "flip_y")) if given.pop(key, False))
+    symmetry = Symmetry(" ".join(words), flips, **given)
+    if not (flips or symmetry.transpose or -1 in symmetry.input_signs or any(symmetry.shift)):
+        raise wrong(label, text, f"It leaves the inputs as they are. Give {SYNTAX}.")
+    return symmetry
+
+
+def _read_word(word: str) -> tuple[str, Any]:
+    """The field that a word sets, and its value. There is no field if it is not understood."""
+    key, _, value = word.partition("=")
+    if word in ("flip_x", "flip_y", "transpose", "periodic"):
+        return word, True
+    if key in _SIGNS and re.fullmatch(r"[+-]+", value):
+        return _SIGNS[key], tuple(1 if sign == "+" else -1 for sign in value)
+    if key == "shift" and re.fullmatch(r"0(\.\d+)?(,0(\.\d+)?)?", value):
+        return key, tuple(map(float, value.split(",")))
+    return "", None

@@ -1,0 +1,234 @@
+"""Estimates of the gap from the training samples alone. docs/estimate.md has the method.
+
+Both estimate what fitting took off the training loss. Neither can see whether the training samples
+happen to be easy or hard, so the margin allows for that luck. Neither is a bound.
+"""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fnoflow.errors import InputError, wrong
+from fnoflow.formats.outcome import Errors, squared_norms
+from fnoflow.formats.symmetry import SYNTAX, Symmetry, read_symmetry
+from fnoflow.measures.symmetry_checks import Array, Pairs, already_seen, contradiction
+from fnoflow.settings import LOSSES
+from fnoflow.values import listed
+
+# Text, a `Symmetry`, a function (a, u) -> (g a, g u), or one function v -> g v for both.
+Stated = str | Symmetry | Callable[..., Any]
+_OBEYED = 1e-3  # a model obeys a symmetry that moves its losses by less than this share of them
+_SEEN = 0.05  # the largest share of the images that may be training samples
+_FEWEST = 4  # training samples, for a standard error in each half
+
+
+class LossEstimate(NamedTuple):
+    train_loss: float
+    gap: float
+    unseen_loss: float  # their sum
+    margin: float  # two standard errors, of `gap` and of `unseen_loss`
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`losses` is empty if there is no estimate. `note` says why, or else what is assumed."""
+
+    measure: str  # symmetry_gap or twin_gap
+    note: str
+    symmetry: str = ""
+    losses: dict[str, LossEstimate] = field(default_factory=dict)  # squared, and relative
+
+    @property
+    def gap(self) -> float | None:
+        """In the squared loss."""
+        return self.losses["squared"].gap if self.losses else None
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Those of estimates.csv: one for each loss, or one with the reason and no numbers."""
+        found = {loss: numbers._asdict() for loss, numbers in self.losses.items()}
+        found = found or {"squared": dict.fromkeys(LossEstimate._fields)}
+        return [
+            {"measure": self.measure, "loss": loss, **numbers}
+            | {"symmetry": self.symmetry, "note": self.note}
+            for loss, numbers in found.items()
+        ]
+
+    def __str__(self) -> str:
+        if not self.losses:
+            return f"No estimate of the gap. {self.note}"
+        lines = [
+            f"  {loss} error: gap {one.gap:.4g}, unseen {one.unseen_loss:.4g}, "
+            f"each ± {one.margin:.2g}"
+            for loss, one in self.losses.items()
+        ]
+        return "\n".join(["Estimated from the training samples alone:", *lines, f"  {self.note}"])
+
+
+def symmetry_gap(
+    predict: Callable[[Array], Any],
+    a: Array,
+    u: Array,
+    symmetry: Stated | Sequence[Stated],
+    *,
+    squared: NDArray[np.float64] | None = None,
+    declared: bool = False,
+) -> Estimate:
+    """The loss on the images of the training samples, minus the loss on the samples.
+
+    predict: Maps inputs to predictions, both (sample, channel, *space).
+    a, u: The model's training inputs and targets.
+    symmetry: One or several. The samples take turns, so several cost no more than one.
+    squared: Each sample's squared error, if it is known, which saves running the model on `a`.
+    declared: Whether the equation that drew these samples vouches for it, as the note then says.
+    """
+    maps = [_as_map(one) for one in listed(symmetry)]
+    names = ", ".join(name for name, _ in maps)
+
+    def refused(reason: str) -> Estimate:
+        return Estimate("symmetry_gap", reason, names)
+
+    if not maps:
+        return refused("No symmetry of the data is known.")
+    if len(a) < _FEWEST:
+        return refused(f"It takes at least {_FEWEST} training samples.")
+    turns = [slice(turn, None, len(maps)) for turn in range(min(len(maps), len(a)))]
+    image_a = np.empty_like(a)
+    image_u = np.empty_like(u)
+    for turn, (name, transform) in zip(turns, maps, strict=False):
+        image_a[turn], image_u[turn] = _images(name, transform, a[turn], u[turn])
+    objection = _objection(names, (a, u), (image_a, image_u))
+    if objection:
+        return refused(objection)
+
+    before = _errors(predict, a, u, squared)
+    after = _errors(predict, image_a, image_u)
+    rise = after.squared - before.squared
+    if not np.isfinite(rise).all():
+        return refused("Some of the model's predictions are not finite.")
+    for turn, (name, _) in zip(turns, maps, strict=False):
+        if np.abs(rise[turn]).sum() <= _OBEYED * before.squared[turn].sum():
+            return refused(f"The model obeys the symmetry {name}, so its images reveal nothing.")
+    losses = {
+        loss: _paired(before.each(loss), after.each(loss))
+        for loss in LOSSES
+        if np.isfinite([before.each(loss), after.each(loss)]).all()
+    }
+    return Estimate("symmetry_gap", _assumption(names, declared), names, losses)
+
+
+def twin_gap(model: Errors, twin: Errors, left_out: NDArray[np.bool_]) -> Estimate:
+    """Half of: how much worse the twin is on the samples it left out, minus that on the others.
+
+    Both errors are on the model's training samples. The half undoes the twin's having had half of
+    them, which is right where the gap falls as 1 / samples.
+    """
+    if len(left_out) < _FEWEST:
+        return Estimate("twin_gap", f"It takes at least {_FEWEST} training samples.")
+    losses = {}
+    for loss in LOSSES:
+        own = model.each(loss)
+        other = twin.each(loss)
+        if not np.isfinite([own, other]).all():
+            continue
+        unseen = (other - own)[left_out]
+        seen = (other - own)[~left_out]
+        gap = float(unseen.mean() - seen.mean()) / 2
+        noise = math.hypot(_standard_error(unseen), _standard_error(seen)) / 2
+        luck = float(other[left_out].std(ddof=1)) / math.sqrt(len(own))
+        losses[loss] = _with_margin(own, gap, noise, luck)
+    note = "It assumes independent training samples, and a gap that falls as 1 / samples."
+    return Estimate("twin_gap", note, losses=losses)
+
+
+def _as_map(stated: Stated) -> tuple[str, Callable[[Array, Array], Any]]:
+    """A symmetry's name, and the function that takes pairs to their images."""
+    if isinstance(stated, str):
+        stated = read_symmetry(stated)
+    if isinstance(stated, Symmetry):
+        return stated.name, stated
+    if not callable(stated):
+        raise wrong("symmetry", stated, f"Give a function of arrays, or text: {SYNTAX}.")
+    function = stated
+    name = getattr(function, "__name__", "function").strip("<>")
+    try:
+        inspect.signature(function).bind("field")
+    except TypeError:
+        return name, lambda a, u: function(a.copy(), u.copy())
+    return name, lambda a, u: (function(a.copy()), function(u.copy()))
+
+
+def _images(name: str, transform: Callable[[Array, Array], Any], a: Array, u: Array) -> Pairs:
+    images = transform(a, u)
+    shapes = [np.shape(part) for part in images] if isinstance(images, tuple | list) else None
+    if shapes != [a.shape, u.shape]:
+        raise InputError(
+            f"The symmetry {name} must return the images of the inputs {a.shape} and of the "
+            f"targets {u.shape}, in those shapes, but it gave {shapes or type(images).__name__}."
+        )
+    image_a, image_u = map(np.asarray, images)
+    if not (np.isfinite(image_a).all() and np.isfinite(image_u).all()):
+        raise InputError(f"The symmetry {name} gave values that are NaN or infinite.")
+    return image_a, image_u
+
+
+def _objection(name: str, samples: Pairs, images: Pairs) -> str:
+    """Why these images cannot stand for unseen samples, or nothing."""
+    changed = contradiction(samples, images)
+    if changed:
+        return f"The training data contradict the symmetry {name}: it changes {changed}."
+    own, seen = already_seen(samples, images)
+    if own > _SEEN:
+        return (
+            f"The symmetry {name} at most shifts {own:.0%} of the samples. An FNO all but obeys "
+            "shifts, so such images reveal nothing."
+        )
+    if seen > _SEEN:
+        return (
+            f"The model was trained on its images: the symmetry {name} takes {seen:.0%} of the "
+            "training samples to training samples."
+        )
+    return ""
+
+
+def _errors(
+    predict: Callable[[Array], Any], a: Array, u: Array, squared: NDArray[np.float64] | None = None
+) -> Errors:
+    if squared is None:
+        prediction = np.asarray(predict(a))
+        if prediction.shape != u.shape:
+            raise InputError(
+                f"the model predicts {prediction.shape[1:]} per sample, as (channel, *space), but "
+                f"the targets are {u.shape[1:]}. Give the data that it was made for."
+            )
+        squared = squared_norms(np.subtract(prediction, u, dtype=np.float64))
+    return Errors(squared, squared_norms(u), np.full(len(u), "train"))
+
+
+def _paired(own: NDArray[np.float64], image: NDArray[np.float64]) -> LossEstimate:
+    rise = image - own
+    return _with_margin(own, float(rise.mean()), _standard_error(rise), _standard_error(image))
+
+
+def _with_margin(own: NDArray[np.float64], gap: float, noise: float, luck: float) -> LossEstimate:
+    """`noise` is the standard error of `gap`, `luck` that of a mean of as many unseen losses."""
+    train_loss = float(own.mean())
+    return LossEstimate(train_loss, gap, train_loss + gap, 2 * math.hypot(noise, luck))
+
+
+def _standard_error(values: NDArray[np.float64]) -> float:
+    return float(values.std(ddof=1)) / math.sqrt(len(values))
+
+
+def _assumption(names: str, declared: bool) -> str:
+    unused = "that the model was not trained on the images, and overfits them as it would new data"
+    if declared:
+        return f"It rests on the equation's symmetry ({names}), and assumes {unused}."
+    return (
+        f"It assumes that the data have the symmetry {names}, which they do not contradict but "
+        f"cannot prove, and {unused}."
+    )

@@ -1,0 +1,109 @@
+"""What the training samples alone can say about a symmetry, before any model is run.
+
+Each function takes the samples and their images as (inputs, targets), both
+(sample, channel, *space).
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.floating]
+Pairs = tuple[Array, Array]
+
+FALSE_ALARMS = 1e-4  # the most chance that a true flip or transposition is contradicted
+_SAMPLES = 256  # moments are compared on this many samples at most
+_POINTS = 1024  # and averaged over about this many points
+_CHANNELS = 2  # more channels of a or u are mixed down to this many
+_SLACK = 0.01  # of a standardised moment: a solver need not be symmetric to the last digit
+_SAME = 1e-5  # fingerprints this close are one sample's, but for rounding
+
+
+def contradiction(samples: Pairs, images: Pairs) -> str:
+    """A moment of the data that the symmetry changes, in words; or nothing if none is found.
+
+    If g is its own inverse and keeps the law, each difference d_i = f(g z_i) - f(z_i) is as likely
+    as -d_i, so sum(d) / sqrt(sum(d^2)) passes t with a chance of at most 2 exp(-t^2 / 2).
+    """
+    spaced = slice(None, None, math.ceil(len(samples[0]) / _SAMPLES))
+    before, after = _standardised(*[(a[spaced], u[spaced]) for a, u in (samples, images)])
+    differences = {
+        "the mean of the inputs or the targets at some point": after - before,
+        "the variance of the inputs or the targets at some point": after**2 - before**2,
+        "how the inputs, the targets and their slopes go together": (
+            _products(after) - _products(before)
+        ),
+    }
+    moments = sum(difference[0].size for difference in differences.values())
+    limit = math.sqrt(2 * math.log(2 * moments / FALSE_ALARMS))
+    for moment, difference in differences.items():
+        spread = np.sqrt(np.sum(difference**2 + _SLACK**2, axis=0))
+        if np.any(np.abs(difference.sum(axis=0)) > limit * spread):
+            return moment
+    return ""
+
+
+def already_seen(samples: Pairs, images: Pairs) -> tuple[float, float]:
+    """The shares of the images that are their own sample, and that are any of the samples.
+
+    Both hold up to a shift, since an FNO all but obeys shifts.
+    """
+    from scipy.spatial import KDTree
+
+    before, after = map(_fingerprints, _standardised(samples, images))
+    own = np.linalg.norm(after - before, axis=1) < _SAME
+    nearest, _ = KDTree(before).query(after, distance_upper_bound=_SAME)
+    return float(own.mean()), float(np.isfinite(nearest).mean())
+
+
+def _standardised(samples: Pairs, images: Pairs) -> tuple[Array, Array]:
+    """The inputs' channels, then the targets', with mean 0 and variance 1 over both sets."""
+    random = np.random.default_rng(0)
+    parts = []
+    for own, image in zip(samples, images, strict=True):
+        both = np.concatenate([own, image], dtype=np.float64)
+        axes = (0, *range(2, both.ndim))
+        both -= both.mean(axes, keepdims=True)
+        deviation = np.sqrt(np.square(both).mean(axes, keepdims=True))
+        both /= np.where(deviation > 0, deviation, 1)
+        channels = both.shape[1]
+        if channels > _CHANNELS:
+            mix = random.standard_normal((_CHANNELS, channels)) / math.sqrt(channels)
+            both = np.einsum("oc,sc...->so...", mix, both)
+        parts.append(both.astype(np.float32))
+    before, after = np.split(np.concatenate(parts, axis=1), 2)
+    return before, after
+
+
+def _products(fields: Array) -> Array:
+    """Per sample, the grid's mean of every product of up to three fields or slopes.
+
+    A slope is a difference over one step, or over a twelfth of the grid, across the ends too.
+    """
+    grid = fields.shape[2:]
+    stride = math.ceil((math.prod(grid) / _POINTS) ** (1 / len(grid)))
+    thinned = (slice(None),) * 2 + (slice(None, None, stride),) * len(grid)
+    factors = [np.ones_like(fields[:, :1][thinned]), fields[thinned]]
+    for axis, points in enumerate(grid, 2):
+        for lag in (1, max(points // 12, 2)):
+            slope = np.roll(fields, -lag, axis) - np.roll(fields, lag, axis)
+            factors.append(slope[thinned] * (points / (12 * lag)))
+    flat = np.concatenate(factors, axis=1).reshape(len(fields), -1, factors[0][0].size)
+    first, second = np.triu_indices(flat.shape[1])
+    return np.stack([(one[first] * one[second]) @ one.T for one in flat]) / flat.shape[2]
+
+
+def _fingerprints(fields: Array) -> Array:
+    """A few numbers per sample, which a shift keeps and nothing else is likely to."""
+    random = np.random.default_rng(0)
+    axes = tuple(range(2, fields.ndim))
+    prints = []
+    for _ in range(4):
+        mixed = np.zeros_like(fields[:, :1])
+        for _ in range(3):
+            offsets = [random.integers(points) for points in fields.shape[2:]]
+            weights = random.standard_normal(fields.shape[1], dtype=np.float32)
+            mixed[:, 0] += np.einsum("c,sc...->s...", weights, np.roll(fields, offsets, axes))
+        prints.append(np.sin(mixed + 1).mean((1, *axes), dtype=np.float64))
+    return np.stack(prints, axis=1)
