@@ -13,7 +13,7 @@ from fnoflow.importers.data.selection import Selection
 
 @with_flags(Selection=Selection.declared())
 def command(
-    file: Annotated[Path, typer.Argument(help="A MATLAB, HDF5, netCDF, .npz or .pt file.")],
+    file: Annotated[Path, typer.Argument(help="A MATLAB, HDF5, netCDF, NumPy or .pt file.")],
     out: Annotated[Path, typer.Option(help="The data set to write, such as data.nc.")],
     overwrite: Overwrite = False,
     **flags: Any,
@@ -24,8 +24,8 @@ def command(
     from fnoflow.importers.data.datasets import import_dataset
 
     selection = Selection.read(given(flags), FLAGS)
-    sources = [Path(source).resolve() for source in (file, selection.test_file) if source]
-    if out.resolve() in sources:
+    sources = [file, *map(Path, selection.files.values())]
+    if out.resolve() in [source.resolve() for source in sources]:
         raise InputError(f"--out is {out}, which would replace the file being read. Name another.")
     refuse_to_replace(out, DATASET, overwrite)
     data = import_dataset(file, selection)

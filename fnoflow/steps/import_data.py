@@ -12,11 +12,13 @@ from fnoflow.steps.job import Job, log, run_step
 
 def main(job: Job, *, dataset: Path) -> None:
     files = job.context["files"]
-    test_file = files[1] if len(files) > 1 else None
-    data = import_dataset(files[0], Selection(**job.settings["selection"], test_file=test_file))
+    others = dict(zip(job.settings.get("roles", ["test_file"]), files[1:], strict=False))
+    data = import_dataset(files[0], Selection(**job.settings["selection"], **others))
     for path, digest in zip(files, job.settings["digests"], strict=True):
         check_unchanged(path, digest)
     log.info("%s", data.notes)
+    if "warning" in data.notes:
+        log.warning("%s: %s", files[0], data.notes["warning"])
     write_dataset(replace(data, notes=data.notes | job.record), dataset)
 
 

@@ -145,12 +145,18 @@ def plan_data(data: Equation | FileData, cache: Path | None = None) -> Source:
 
     from fnoflow.importers.data.datasets import probe
 
-    files = tuple(filter(None, [data.file, data.selection.test_file]))
-    settings = {
+    others = data.selection.files
+    files = (data.file, *others.values())
+    unnamed: dict[str, Any] = dict.fromkeys(others)
+    settings: dict[str, Any] = {
         "digests": [file_digest(file, cache) for file in files],
-        "selection": replace(data.selection, test_file=None).changed(),
+        "selection": replace(data.selection, **unnamed).changed(),
     }
+    if data.selection.target_file:
+        settings["roles"] = list(others)  # of the files after the first; by default test_file
     layout = probe(data.file, data.selection)
+    if layout.unmarked:
+        settings["as_stored"] = True  # release 3f8bd7e stored it transposed, under the plain id
     channels = sum(layout.channels)
     return Source(identifier(settings), settings, layout.grid, layout.counts, channels, files)
 
@@ -209,6 +215,11 @@ def _variations(question: Question) -> Iterator[dict[str, Any]]:
 
 def _plan_split(split: str, digests: Path, data: Equation | FileData) -> Source:
     source = plan_data(data, digests)
+    if not source.counts["train"]:
+        raise InputError(
+            "the data has no training samples, so it can score a model but not train one. "
+            "Give data.train a count above 0, or name a file that has such samples."
+        )
     if not source.counts.get(split):
         fix = "The data has no such samples. Add some under data, or use the other split."
         raise wrong("analysis.split", split, fix)

@@ -187,7 +187,7 @@ def test_the_public_neuraloperator_files(public_data):
 
 
 def test_a_single_trajectory_is_not_guessed_at(public_data):
-    with pytest.raises(InputError, match=r"(?s)--input.*--axes.*usol \(256, 100\)"):
+    with pytest.raises(InputError, match=r"(?s)--axes.*usol \(256, 100\)"):
         read(public_data / "pinns" / "burgers_shock.mat")
 
 
@@ -224,6 +224,10 @@ def test_a_repeated_end_point_is_noticed_but_a_fixed_boundary_is_not(write):
         ({"test": 0.3, "holdout": 0.1}, "rrrrrrheee"),
         ({"train": 0.75, "test": 0.25, "samples": 10}, "rrrrrrrree"),
         ({"train": 0.5, "test": 0.5, "samples": 7}, "rrreeee..."),
+        ({"train": 0}, "eeeeeeeeee"),
+        ({"test": 10}, "eeeeeeeeee"),
+        ({"train": 0, "test": 3}, ".......eee"),
+        ({"train": 0, "holdout": 6}, "hhhhhheeee"),
     ],
 )
 def test_splits(write, choices, expected):

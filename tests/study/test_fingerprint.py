@@ -73,8 +73,8 @@ SETTING = '    extra: int = setting(0, whole(0), "New.")\n'
         (LOOP, "            done = 0\n", "            done = 0\n            logger.info('')\n", ""),
         ("learning/divergence.py", "some weights were", "weights are", ""),
         ("learning/tuned/step.py", "The slower autograd serves.", "Slow.", ""),
-        ("importers/data/datasets.py", "Leave it out to split", "Omit it to split", ""),
-        ("importers/data/datasets.py", "the last point equals the first", "both ends agree", ""),
+        ("importers/data/datasets.py", "which is itself being", "which is already being", ""),
+        ("importers/data/cautions.py", "The last point equals the first", "both ends agree", ""),
         (SOLVER, "by direct sums", "summed without an FFT", ""),
         (
             LOOP,

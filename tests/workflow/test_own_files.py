@@ -78,3 +78,18 @@ def test_a_sweep_is_never_overwritten_counts_a_model_once_and_may_name_its_depth
     table = pd.read_csv(study.results / "experiments/mine/table.csv", index_col="q")
     assert table.loc[2, "p=2"] == pytest.approx(expected, abs=1e-4)
     assert "the same model as another: 1 run" in (study.results / "report.html").read_text()
+
+
+def test_inputs_and_targets_in_four_files(tmp_path):
+    study = Clone.fresh(tmp_path)
+    a, u = np.random.default_rng(0).standard_normal((2, 9, 8))
+    arrays = {"test_target_file": u[6:], "target_file": u[:6], "test_file": a[6:], "file": a[:6]}
+    for key, array in arrays.items():
+        np.save(tmp_path / key, array)
+    study.set("data", {key: f"{key}.npy" for key in arrays})
+    study.set("experiments.random", {"grid": {"modes": [2, 3]}})
+    study.run("--until", "import_data")
+    (made,) = study.results.glob("datasets/*.nc")
+    data = fnoflow.load_dataset(made)
+    assert np.array_equal([data.a[:, 0], data.u[:, 0]], [a, u])
+    assert data.counts == {"train": 6, "test": 3, "holdout": 0}

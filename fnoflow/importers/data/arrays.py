@@ -1,8 +1,10 @@
 """What every reader of a data file hands over: named arrays that have not been read yet."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Any
 
 from numpy.typing import NDArray
@@ -15,6 +17,7 @@ class Variable:
     shape: tuple[int, ...]
     read: Callable[[Index], NDArray[Any]]
     dimensions: tuple[str, ...] = ()  # the axes' names, where the format has them
+    attributes: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def is_vector(self) -> bool:
@@ -24,9 +27,29 @@ class Variable:
     def whole(self) -> NDArray[Any]:
         return self.read(tuple(slice(0, size) for size in self.shape))
 
+    def reversed(self) -> "Variable":
+        return Variable(self.shape[::-1], lambda index: self.read(index[::-1]).T)
+
 
 @dataclass(frozen=True)
 class Contents:
+    """Names are paths, such as `group/u`. What is no array of numbers is listed as what it is."""
+
     format: str
-    variables: dict[str, Variable]  # the numeric ones
-    attributes: dict[str, Any] = field(default_factory=dict)
+    entries: Mapping[str, Variable | str]
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # their attributes
+    sides: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # if the file says
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        return {name: one for name, one in self.entries.items() if isinstance(one, Variable)}
+
+    def beside(self, name: str, *wanted: str) -> Variable | None:
+        """The first wanted vector in the group of `name`, or else in a group above it."""
+        for group in PurePosixPath(name).parents:
+            for other in wanted:
+                found = self.variables.get(str(group / other))
+                if found and found.is_vector and 0 not in found.shape:
+                    return found
+        return None

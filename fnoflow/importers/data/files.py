@@ -15,9 +15,10 @@ from fnoflow.importers.data.arrays import Contents
 from fnoflow.importers.data.hdf5 import is_netcdf4, open_hdf5
 from fnoflow.importers.data.matlab import open_matlab
 from fnoflow.importers.data.netcdf import open_foreign_netcdf
-from fnoflow.importers.data.npz import open_npz
+from fnoflow.importers.data.npz import open_npy, open_npz
 
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, TypeError, LookupError)
+_OLD_TORCH = b"\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19"  # the first thing that torch pickled before 1.6
 
 
 @contextmanager
@@ -29,11 +30,11 @@ def open_arrays(path: Path) -> Iterator[Contents]:
         with _blaming(path):
             open_format = _reader(path)
             contents = stack.enter_context(open_format(path))
-        variables = {
+        guarded = {
             name: replace(variable, read=_blaming(path)(variable.read))
             for name, variable in contents.variables.items()
         }
-        yield replace(contents, variables=variables)
+        yield replace(contents, entries={**contents.entries, **guarded})
 
 
 def _reader(path: Path) -> Callable[[Path], AbstractContextManager[Contents]]:
@@ -46,15 +47,22 @@ def _reader(path: Path) -> Callable[[Path], AbstractContextManager[Contents]]:
         return open_foreign_netcdf
     if start.startswith(b"MATLAB"):
         return open_matlab
+    if start.startswith(b"\x93NUMPY"):
+        return open_npy
+    if start.startswith(b"\x80") and _OLD_TORCH not in start:
+        raise InputError(
+            f"{path} is a Python pickle, which can run code and is never read. If it is your own, "
+            "load it and save its arrays with numpy.savez."
+        )
     if start.startswith(b"PK"):
         with ZipFile(path) as archive:
             if not any(name.endswith("data.pkl") for name in archive.namelist()):
                 return open_npz
-    elif not start.startswith(b"\x80"):  # a bare pickle, as torch wrote before 1.6
+    elif _OLD_TORCH not in start:
         raise InputError(
-            f"{path} is {'not' if start else 'empty, not'} a MATLAB, HDF5, netCDF, .npz or .pt "
-            f"file; it starts with {start[:32]!r}. Check that its download finished, or save its "
-            "arrays with numpy.savez."
+            f"{path} is {'not' if start else 'empty, not'} a MATLAB, HDF5, netCDF, .npy, .npz or "
+            f".pt file; it starts with {start[:32]!r}. Check that its download finished, or save "
+            "its arrays with numpy.savez."
         )
     from fnoflow.importers.data.pytorch import open_torch  # torch is slow to load
 

@@ -16,25 +16,32 @@ from fnoflow.importers.data.arrays import Contents, Index, Variable
 @contextmanager
 def open_foreign_netcdf(path: Path) -> Iterator[Contents]:
     with netCDF4.Dataset(path) as file:
-        numeric = {
-            name: stored
-            for name, stored in file.variables.items()
-            if stored.ndim and np.dtype(stored.dtype).kind in "biuf"
-        }
+        arrays = dict(_walk(file))
         # The netCDF library reads the lost end of a classic file as zeros. SciPy, which maps the
         # file, notices any loss, but knows only the two older classic formats.
         if file.data_model in ("NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET"):
             netcdf_file(path, mmap=True).close()
         elif file.data_model == "NETCDF3_64BIT_DATA":
-            needed = sum(int(stored.size) * stored.dtype.itemsize for stored in numeric.values())
+            needed = sum(int(stored.size) * stored.dtype.itemsize for stored in arrays.values())
             if path.stat().st_size < needed:
                 raise EOFError(f"its variables need {needed:,} bytes")
-        variables = {name: _variable(stored) for name, stored in numeric.items()}
+        entries = {name: _entry(stored) for name, stored in arrays.items()}
         attributes = {key: file.getncattr(key) for key in file.ncattrs()}
-        yield Contents("netCDF", variables, attributes)
+        yield Contents("netCDF", entries, attributes)
 
 
-def _variable(stored: netCDF4.Variable) -> Variable:
+def _walk(group: netCDF4.Dataset) -> Iterator[tuple[str, netCDF4.Variable]]:
+    for name, stored in group.variables.items():
+        if stored.ndim:
+            yield f"{group.path}/{name}".lstrip("/"), stored
+    for inner in group.groups.values():
+        yield from _walk(inner)
+
+
+def _entry(stored: netCDF4.Variable) -> Variable | str:
+    if isinstance(stored.datatype, netCDF4.VLType) or np.dtype(stored.dtype).kind not in "biuf":
+        return "holds text, records or rows of unequal length"
+
     def read(index: Index) -> NDArray[Any]:
         values = stored[index]
         floats = values.astype(np.result_type(values.dtype, np.float32))

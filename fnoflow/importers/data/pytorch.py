@@ -3,28 +3,34 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from fnoflow.importers.data.arrays import Contents, Variable
-from fnoflow.importers.pickles import load, to_numpy
+from fnoflow.importers.pickles import StandIn, load, name_of, to_numpy
+
+_DEEPEST = 4  # a container can hold itself
 
 
 @contextmanager
 def open_torch(path: Path) -> Iterator[Contents]:
-    """A dict gives its keys as names; a list, a tuple or a TensorDataset gives 0, 1, ..."""
     saved = load(path, lazily=True)
     saved = getattr(saved, "tensors", saved)
-    if not isinstance(saved, dict):
-        items = saved if isinstance(saved, list | tuple) else [saved]
-        saved = dict(enumerate(items))
-    variables = {
-        str(name): _variable(item)
-        for name, item in saved.items()
-        if torch.is_tensor(item) and item.ndim
-    }
-    yield Contents("PyTorch", variables)
+    whole = saved if isinstance(saved, dict | list | tuple) else [saved]
+    yield Contents("PyTorch", dict(_walk(whole)))
 
 
-def _variable(tensor: torch.Tensor) -> Variable:
-    return Variable(tuple(tensor.shape), lambda index: to_numpy(tensor[index]))
+def _walk(item: Any, *keys: Any) -> Iterator[tuple[str, Variable | str]]:
+    """A dict gives its keys as names; a list, a tuple or a TensorDataset gives 0, 1, ..."""
+    name = "/".join(map(str, keys))
+    if torch.is_tensor(item) and item.layout != torch.strided:
+        yield name, "is a sparse tensor"
+    elif torch.is_tensor(item) and item.ndim:
+        yield name, Variable(tuple(item.shape), lambda index: to_numpy(item[index]))
+    elif isinstance(item, dict | list | tuple) and len(keys) < _DEEPEST:
+        for key, inner in item.items() if isinstance(item, dict) else enumerate(item):
+            yield from _walk(inner, *keys, key)
+    elif isinstance(item, StandIn):
+        numpy = name_of(item).startswith("numpy")
+        yield name, f"is a {'NumPy array' if numpy else name_of(item)}, not a tensor"

@@ -10,6 +10,7 @@ from fnoflow.errors import InputError
 from fnoflow.values import FILE, SWITCH, Kind, number, optional, require, whole
 
 AXES = ("sample", "channel", "time", "x", "y")
+FILES = ("test_file", "target_file", "test_target_file")
 
 
 def _comma_list(valid: Callable[[list[str]], bool], wanted: str, metavar: str) -> Kind:
@@ -50,6 +51,7 @@ _NAMES = _comma_list(all, "a variable's name, or several with commas between", "
 _ORDER = _comma_list(
     _are_axes, f"sample, x and any others of {', '.join(AXES)}, each once", "ORDER"
 )
+_ORDER = replace(_ORDER, hint="; 3-D grids are not read")
 _FRAMES = _comma_list(_are_frames, "a frame (0, or -1), a list (0,5) or a range (0..9)", "FRAMES")
 
 
@@ -66,12 +68,21 @@ class Selection(Settings):
         False, _SWITCH, "Drop each axis's last point, where it repeats the first."
     )
     samples: int | None = setting(None, optional(whole(1)), "Use only the first N samples.")
-    train: int | float | None = setting(None, _share(1), "From the front; by default the rest.")
+    train: int | float | None = setting(
+        None, _share(0), "From the front; by default the rest. With 0, the data is for scoring."
+    )
     test: int | float | None = setting(None, _share(1), "From the end; by default a fifth.")
     holdout: int | float | None = setting(
         None, _share(0), "From just before the test set; by default none."
     )
     test_file: str | None = setting(None, optional(FILE), "Take the test set from this file.")
+    target_file: str | None = setting(None, optional(FILE), "Take the targets from this file.")
+    test_target_file: str | None = setting(None, optional(FILE), "Likewise for the test file.")
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The other files that it names, by key."""
+        return {key: getattr(self, key) for key in FILES if getattr(self, key)}
 
     def items(self, key: str) -> tuple[str, ...]:
         """The entries of a list field; none if it was not given."""

@@ -20,11 +20,11 @@ def assign(path: Path, total: int, selection: Selection) -> NDArray[np.str_]:
     Asking for more training samples therefore never changes the test set.
     """
     used = _count(path, selection, "samples", total, total)
-    default_test = max(round(_DEFAULT_TEST * used), 1)
-    test = 0 if selection.test_file else _count(path, selection, "test", used, default_test)
     holdout = _count(path, selection, "holdout", used, 0)
+    default_test = max(used - holdout if selection.train == 0 else round(_DEFAULT_TEST * used), 1)
+    test = 0 if selection.test_file else _count(path, selection, "test", used, default_test)
     room = used - test - holdout
-    train = _count(path, selection, "train", used, max(room, 1))
+    train = _count(path, selection, "train", used, max(room, 0 if selection.test else 1))
     shares = (selection.train, selection.test, selection.holdout)
     fractions = [share for share in shares if isinstance(share, float)]
     fractions_fit = isinstance(selection.train, float) and sum(fractions) < 1 + 1e-9
@@ -34,7 +34,7 @@ def assign(path: Path, total: int, selection: Selection) -> NDArray[np.str_]:
     if train > room:
         raise InputError(
             f"{path} gives {used} samples, too few for {train} train, {test} test and {holdout} "
-            "holdout. Lower --train, --test or --holdout."
+            "holdout. Lower --train, --test or --holdout; --train 0 gives data for scoring alone."
         )
     return _labels(path, {"train": train, UNUSED: room - train, "holdout": holdout, "test": test})
 

@@ -1,0 +1,120 @@
+"""What a file says of its arrays through its groups and attributes."""
+
+import math
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fnoflow.errors import InputError
+from fnoflow.importers.data.arrays import Contents, Index, Variable
+
+_NUMBER = re.compile(r"(?<![0-9])[0-9]{1,18}(?=/|$)")  # it ends a part of a name: sample_12/u
+
+
+def with_conventions(path: Path, contents: Contents, *, axes_given: bool) -> Contents:
+    """Given axes describe the arrays as they are stored, so none is then reshaped."""
+    is_the_well = "n_spatial_dims" in contents.attributes and "dimensions" in contents.groups
+    if axes_given or not is_the_well:
+        return _with_stacks(contents)
+    try:
+        return _as_the_well(contents)
+    except KeyError as error:
+        raise InputError(
+            f"{path} has The Well's attributes, but lacks a part of its layout ({error.args[0]}). "
+            "Add that, or give --input, --target and --axes."
+        ) from None
+
+
+def _with_stacks(contents: Contents) -> Contents:
+    """Numbered groups are samples: 0000/data, 0001/data, ... also go by the name */data."""
+    families: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    numbers: dict[str, set[str]] = defaultdict(set)
+    for name in contents.variables:
+        for number in _NUMBER.finditer(name):
+            start = name[: number.start()]
+            families[start, name[number.end() :]][number[0]] = name
+            numbers[start].add(number[0])
+    stacks: dict[str, Variable | str] = {}
+    for (start, end), names in families.items():
+        # Two numbered arrays outside any group are more likely a pair than two samples.
+        if len(names) < (2 if end else 3):
+            continue
+        ordered = [names[number] for number in sorted(names, key=int)]
+        members = [contents.variables[name] for name in ordered]
+        if len(names) < len(numbers[start]):
+            absent = min(numbers[start] - names.keys())
+            entry: Variable | str = f"is missing from {start}{absent}"
+        elif len({member.shape for member in members}) > 1:
+            entry = "differs in shape from one sample to another"
+        else:
+            entry = _stacked(members, _dimensions(contents, ordered[0]))
+        stacks[f"{start}*{end}"] = entry
+    sides = {}
+    if isinstance(stacks.get("*/data"), Variable):
+        sides = {"input": ("*/data",), "target": ("*/data",)}
+    return replace(contents, entries=stacks | dict(contents.entries), sides=sides)
+
+
+def _stacked(members: list[Variable], dimensions: tuple[str, ...]) -> Variable:
+    def read(index: Index) -> NDArray[Any]:
+        return np.stack([member.read(index[1:]) for member in members[index[0]]])
+
+    named = ("sample", *dimensions) if dimensions else ()
+    return Variable((len(members), *members[0].shape), read, named)
+
+
+def _dimensions(contents: Contents, name: str) -> tuple[str, ...]:
+    """PDEBench stores (t, x, y, channel), and beside it a group `grid` with the coordinates."""
+    variable = contents.variables[name]
+    vectors = {axis: contents.beside(name, f"grid/{axis}") for axis in "txyz"}
+    sizes = {axis: vector.shape[0] for axis, vector in vectors.items() if vector}
+    fits = sizes and tuple(sizes.values()) == variable.shape[:-1]
+    return (*sizes, "channel") if fits else variable.dimensions
+
+
+def _as_the_well(contents: Contents) -> Contents:
+    """All fields are the input, and those that change in time are the target too."""
+    said = contents.groups
+    entries = dict(contents.entries)
+    space = {}
+    for axis, name in zip("xyz", _texts(said["dimensions"]["spatial_dims"]), strict=False):
+        entries[f"{axis}-coordinate"] = contents.variables[f"dimensions/{name}"]
+        space[axis] = contents.variables[f"dimensions/{name}"].shape[-1]
+    groups = [group for group in ("t0_fields", "t1_fields", "t2_fields") if group in said]
+    names = [f"{group}/{name}" for group in groups for name in _texts(said[group]["field_names"])]
+    samples = int(contents.attributes["n_trajectories"])
+    fields = {name: _well_field(contents.variables[name], samples, space) for name in names}
+    changing = tuple(name for name in names if "time" in fields[name].dimensions)
+    sides = {"input": tuple(names), "target": changing}
+    return replace(contents, format="HDF5, The Well", entries=entries | fields, sides=sides)
+
+
+def _well_field(stored: Variable, samples: int, space: dict[str, int]) -> Variable:
+    """(sample, time, *space, channel), repeated along the axes on which it does not vary."""
+    by_sample = bool(stored.attributes["sample_varying"])
+    by_time = bool(stored.attributes["time_varying"])
+    varying = zip(space.values(), stored.attributes["dim_varying"], strict=False)
+    grid = [size if varies else 1 for size, varies in varying]
+    outer = {"sample": stored.shape[0] if by_sample else samples}
+    outer |= {"time": stored.shape[by_sample]} if by_time else {}
+    frame = stored.shape[by_sample + by_time :]  # its space axes, then its components
+    inner = space | {"channel": math.prod(frame) // math.prod(grid)}
+
+    def read(index: Index) -> NDArray[Any]:
+        leading = index[: len(outer)]
+        sizes = [part.stop - part.start for part in leading]
+        values = stored.read(leading if by_sample else leading[1:])
+        values = values.reshape(-1, *sizes[1:], *grid, inner["channel"])
+        whole = np.broadcast_to(values, (*sizes, *inner.values()))
+        return whole[(slice(None),) * len(outer) + index[len(outer) :]]
+
+    return Variable((*outer.values(), *inner.values()), read, (*outer, *inner))
+
+
+def _texts(values: Any) -> list[str]:
+    return [one.decode() if isinstance(one, bytes) else str(one) for one in values]
