@@ -26,15 +26,23 @@ class Shape:
     kernel: int | None
     depth: int = 2
     grid: tuple[int, ...] = (1024,)
+    standard: bool = False  # Li et al.'s model for Burgers in 1-D, and for Darcy flow in 2-D
 
     def __str__(self) -> str:
-        return f"{'x'.join(map(str, self.modes))}, {self.kernel or 'none'}, {self.depth}"
+        name = f"{'x'.join(map(str, self.modes))}, {self.kernel or 'none'}, {self.depth}"
+        return f"standard {name}" if self.standard else name
+
+    def model(self) -> FNO:
+        parts = {"bias": True, "coordinates": True, "head": 128} if self.standard else {}
+        if self.standard and len(self.grid) == 2:
+            parts |= {"width": 32, "domain_padding": 8}
+        return FNO(modes=self.modes, kernel=self.kernel, depth=self.depth, grid=self.grid, **parts)
 
 
 def build(name: str, shape: Shape, device: torch.device, graph: bool = True) -> Step:
     """Whatever the name, the step starts from the same weights and sees the same batch."""
     torch.manual_seed(0)
-    model = FNO(modes=shape.modes, kernel=shape.kernel, depth=shape.depth)
+    model = shape.model()
     with torch.no_grad():
         for layer in model.layers:  # as initialised, R is too small for a wrong one to show
             layer.spectral.normal_(std=0.1)
@@ -115,7 +123,7 @@ class _Tally(TorchDispatchMode):
         start = time.perf_counter()
         result = operator(*args, **(kwargs or {}))
         seconds, name = time.perf_counter() - start, operator.overloadpacket.__name__
-        if name in ("mm", "bmm", "addmm_", "baddbmm_"):
+        if name in ("mm", "bmm", "addmm", "addmm_", "baddbmm_"):
             self.operations += 2 * result.numel() * args[-1].shape[-2]
             self.seconds["products"] += seconds
         else:

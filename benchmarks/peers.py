@@ -13,12 +13,13 @@ from fnoflow.settings import Training
 TRAINING = Training(weight_decay=0.02)
 
 
-def convolution(kernel: torch.Tensor) -> nn.Module:
-    """A bias-free Conv1d or Conv2d with a copy of `kernel`."""
+def convolution(kernel: torch.Tensor, bias: torch.Tensor | None = None) -> nn.Module:
+    """A Conv1d or Conv2d with copies of these weights."""
     outputs, inputs, *taps = kernel.shape
     kind = nn.Conv1d if len(taps) == 1 else nn.Conv2d
     module = kind(inputs, outputs, tuple(taps), padding=taps[0] // 2, bias=False)
     module.weight = nn.Parameter(kernel.detach().clone(memory_format=torch.contiguous_format))
+    module.bias = None if bias is None else nn.Parameter(bias.detach().clone())
     return module
 
 
@@ -48,7 +49,7 @@ class PlainLayer(nn.Module):
     def __init__(self, layer: nn.Module) -> None:
         super().__init__()
         self.weights = nn.Parameter(complex_weights(layer))
-        self.local = None if layer.kernel is None else convolution(layer.kernel)
+        self.local = None if layer.kernel is None else convolution(layer.kernel, layer.bias)
 
     def forward(self, v: torch.Tensor) -> torch.Tensor:
         *rows, columns = self.weights.shape[2:]
@@ -83,13 +84,41 @@ def neuraloperator_layer(layer: nn.Module) -> nn.Module:
     return block.to(weights.device)
 
 
+class Coordinates(nn.Module):
+    """Appends a channel per axis, made once."""
+
+    def __init__(self, grid: tuple[int, ...]) -> None:
+        super().__init__()
+        lines = [torch.linspace(0, 1, size) for size in grid]
+        self.register_buffer("places", torch.stack(torch.meshgrid(lines, indexing="ij")))
+
+    def forward(self, a: torch.Tensor) -> torch.Tensor:
+        return torch.cat([a, self.places.expand(len(a), *self.places.shape)], 1)
+
+
 def peer(model: FNO, make_layer=PlainLayer) -> nn.Module:
     """A model with copies of `model`'s weights, its Fourier layers made by `make_layer`."""
-    ones = (None,) * len(model.architecture.modes)
+    architecture = model.architecture
+    dimension = len(architecture.modes)
+
+    def pointwise(matrix: torch.Tensor, bias: torch.Tensor | None) -> nn.Module:
+        return convolution(matrix[(..., *[None] * dimension)], bias)
+
+    layers = [part for layer in model.layers for part in (make_layer(layer), nn.GELU())]
+    head = []
+    if architecture.head:
+        layers.pop()
+        head = [pointwise(model.head, model.head_bias), nn.GELU()]
+    if architecture.domain_padding:
+        pad = nn.ZeroPad1d if dimension == 1 else nn.ZeroPad2d
+        margin = architecture.domain_padding
+        layers = [pad((0, margin) * dimension), *layers, pad((0, -margin) * dimension)]
     return nn.Sequential(
-        convolution(model.lift[(..., *ones)]),
-        *(part for layer in model.layers for part in (make_layer(layer), nn.GELU())),
-        convolution(model.project[(..., *ones)]),
+        *([Coordinates(model.grid)] if architecture.coordinates else []),
+        pointwise(model.lift, model.lift_bias),
+        *layers,
+        *head,
+        pointwise(model.project, model.project_bias),
     )
 
 

@@ -1,6 +1,6 @@
 """Time one optimiser step, ours against its peers, taking turns in one run.
 
-python -m benchmarks.steps [--device cuda] [--no-compile] [--rounds N]
+python -m benchmarks.steps [--device cuda] [--no-compile] [--rounds N] [--standard]
 """
 
 import argparse
@@ -26,6 +26,8 @@ SHAPES = [
     *(Shape((16,), kernel) for kernel in (3, 5, 7)),
     *(Shape((modes,), None, depth) for depth in (1, 2) for modes in (13, 39)),
     Shape((12, 12), 1, grid=(64, 64)),
+    Shape((16,), 1, 4, standard=True),
+    Shape((12, 12), 1, 4, grid=(64, 64), standard=True),
 ]
 _resident: list[Contender] = []  # in a worker process, its one contender
 
@@ -70,7 +72,8 @@ def check_agreement(losses: dict[str, list[float]]) -> None:
 
 def measure(shape: Shape, device: torch.device, compiled: bool, rounds: int) -> dict[str, dict]:
     """One row of each table."""
-    names = ["ours", "plain", *["compiled"] * compiled, *["neuraloperator"] * (shape.kernel == 1)]
+    has_block = shape.kernel == 1 and not shape.standard
+    names = ["ours", "plain", *["compiled"] * compiled, *["neuraloperator"] * has_block]
     size = 4096 if device.type == "cuda" else 1024
     square, out = torch.randn(2, size, size, device=device)
     torch.compiler.reset()
@@ -109,7 +112,9 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--rounds", type=int, default=11, help="timings per median")
     parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile")
+    parser.add_argument("--standard", action="store_true", help="only the standard model's shapes")
     options = parser.parse_args()
+    shapes = [shape for shape in SHAPES if shape.standard or not options.standard]
     try:
         device = choose_device(options.device)
     except InputError as error:
@@ -120,13 +125,15 @@ def main() -> None:
     _set_up()
     print(f"PyTorch {torch.__version__} on {describe(device)}, one thread\n", flush=True)
     results = {}
-    for shape in SHAPES:
+    for shape in shapes:
         results[shape] = measure(shape, device, not options.no_compile, options.rounds)
         print(f"{shape}: {results[shape]['Time']['plain / ours']:.2f} times plain", flush=True)
-    for title in results[SHAPES[0]]:
+    for title in results[shapes[0]]:
         print_table(title, "modes, kernel, depth", {str(s): r[title] for s, r in results.items()})
-    print("\nGeometric means over the 1-D shapes with a kernel\n")
-    rows = [result["Time"] for s, result in results.items() if s.kernel and len(s.grid) == 1]
+    if options.standard:
+        return
+    print("\nGeometric means over the paper's 1-D shapes with a kernel\n")
+    rows = [results[s]["Time"] for s in shapes if s.kernel and len(s.grid) == 1 and not s.standard]
     for ratio in (column for column in rows[0] if column.endswith("/ ours")):
         print(f"{ratio}: {statistics.geometric_mean(r[ratio] for r in rows if ratio in r):.2f}")
 

@@ -1,13 +1,16 @@
 """The benchmark compares like with like, and notices when it does not."""
 
+import numpy as np
 import pytest
 import torch
 
+from benchmarks import accuracy
 from benchmarks.contender import Contender, Shape
 from benchmarks.peers import peer
 from benchmarks.steps import check_agreement
 from fake_cuda import A100, fake_cuda
 from fnoflow import FNO
+from fnoflow.formats.dataset import Dataset
 
 
 @pytest.mark.parametrize(
@@ -15,6 +18,8 @@ from fnoflow import FNO
     [
         ("ours", Shape((5,), 3, grid=(16,))),
         ("ours", Shape((2, 3), 1, grid=(6, 8))),
+        ("ours", Shape((5,), 1, grid=(16,), standard=True)),
+        ("ours", Shape((2, 3), 1, grid=(6, 8), standard=True)),
         ("neuraloperator", Shape((5,), 1, grid=(16,))),
         ("neuraloperator", Shape((2, 3), 1, grid=(6, 8))),
     ],
@@ -50,3 +55,16 @@ def test_on_a_card_the_peer_inverts_only_hermitian_spectra(modes, grid):
     torch.testing.assert_close(prediction, model(a))
     for ours, theirs in zip(on_card.parameters(), on_cpu.parameters(), strict=True):
         torch.testing.assert_close(ours.grad, theirs.grad)
+
+
+@pytest.mark.parametrize("train", [accuracy.train_ours, accuracy.train_peer])
+def test_both_sides_of_the_race_learn_and_are_scored_on_both_grids(train):
+    pytest.importorskip("neuralop")
+    phases = np.random.default_rng(0).uniform(0, 7, (40, 1, 1))
+    a = np.sin(np.arange(16) * np.pi / 8 + phases)
+    split = np.repeat(["train", "test"], [32, 8])
+    data = Dataset(a[..., ::2], 3 + a[..., ::2], split)
+    problem = accuracy.Problem(data, (a[32:], 2 * (3 + a[32:])), 3)
+    _, error, fine_error = accuracy.trial(train, problem, 40, 0)
+    assert error < 0.02  # the mean target errs by 0.23
+    assert fine_error == pytest.approx(0.5, abs=0.02)  # those targets were doubled
