@@ -1,0 +1,82 @@
+"""Every example of docs/own-data.md, run as it is printed."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from numpy.testing import assert_array_equal
+from scipy.io import savemat
+from typer.testing import CliRunner
+
+from fnoflow.cli import app
+from fnoflow.formats.dataset import read_dataset
+from studies import ROOT
+
+PAGE = (ROOT / "docs" / "own-data.md").read_text(encoding="utf-8")
+KINDS, BLOCKS = zip(*re.findall(r"(?s)```(\w*)\n(.*?)```", PAGE), strict=True)
+
+
+@pytest.fixture(autouse=True)
+def darcy(tmp_path, monkeypatch):
+    assert KINDS == ("console", "sh", "yaml", "sh"), "give each example a test"
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+    for name, samples in (("darcy_train_16.pt", 1000), ("darcy_test_16.pt", 50)):
+        x = torch.rand(samples, 16, 16) > 0.5
+        torch.save({"x": x, "y": x.cumsum(1) / 8}, name)
+
+
+def printed_by(command):
+    result = CliRunner().invoke(app, shlex.split(command)[1:], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def test_the_first_command_prints_what_is_shown():
+    command, shown = BLOCKS[0].removeprefix("$ ").split("\n", 1)
+    assert printed_by(command) == shown
+
+
+def test_each_import_gives_what_its_comment_says():
+    generator = np.random.default_rng(0)
+    f, g = generator.normal(size=(2, 5, 8192))
+    flow = generator.normal(size=(5, 4, 4, 20))
+    savemat("burgers_data_R10.mat", {"a": f, "u": g})
+    savemat("ns.mat", {"u": flow})
+    np.savez("heat.npz", f=f.T, g=g.T)
+    np.save("f.npy", f)
+    np.save("g.npy", g)
+    with h5py.File("runs.h5", "w") as file:
+        for i in range(5):
+            file.update({f"run{i}/f": f[i], f"run{i}/g": g[i]})
+    frames = np.moveaxis(flow, -1, 1)
+    expected = dict.fromkeys(("heat.nc", "unseen.nc", "runs.nc"), (f[:, None], g[:, None]))
+    expected["burgers.nc"] = f[:, None, ::8], g[:, None, ::8]
+    expected["flow.nc"] = frames[:, :10], frames[:, 10:11]
+
+    for command in re.findall("(?m)^[^#\n].*", BLOCKS[1]):
+        printed_by(command)
+        out = command.split()[-1]
+        data = read_dataset(out)
+        a, u = expected.pop(out)
+        assert_array_equal(data.a, a)
+        assert_array_equal(data.u, u)
+    assert not expected
+    assert read_dataset("unseen.nc").counts == {"train": 0, "test": 5, "holdout": 0}
+
+
+def test_the_study_runs(tmp_path):
+    (tmp_path / "study.yaml").write_text(BLOCKS[2])
+    name, *arguments = shlex.split(BLOCKS[3])
+    command = [Path(sys.executable).with_name(name), *arguments, "--until", "collect"]
+    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT)}, timeout=900)
+    runs = pd.read_csv(tmp_path / "results/experiments/first_look/runs.csv")
+    assert runs["modes"].tolist() == ["2x2", "4x4", "8x8"]
