@@ -19,6 +19,7 @@ class Darcy(Equation):
     """-div(a grad u) = 1 on the unit square with u = 0 around it, from a in {3, 12} to u."""
 
     method = "five-point finite volumes, by a banded Cholesky solve"
+    one_by_one = True
 
     points: int = setting(64, whole(4, 512), "Grid points along each axis, with both ends.")
 
@@ -42,6 +43,12 @@ class Darcy(Equation):
             Symmetry("three_quarter_turn", flips=(1,), transpose=True),
             Symmetry("antitranspose", flips=(0, 1), transpose=True),
         )
+
+    def sample_seconds(self) -> float:
+        return 1.5e-3 + 1.8e-8 * self.points**3
+
+    def working_bytes(self) -> int:
+        return 2 * 8 * self.points**3
 
 
 def neumann_fields(generator: np.random.Generator, samples: int, x: Array) -> Array:

@@ -24,6 +24,7 @@ class Equation(Settings, ABC):
 
     method: ClassVar[str] = ""  # how it is solved, for the data set's attributes
     channels: ClassVar[int] = 2  # of the input and the target together, to estimate memory
+    one_by_one: ClassVar[bool] = False  # no bit of a target depends on the inputs solved with it
 
     train: int = setting(800, whole(1, 1_000_000), "Training samples.")
     test: int = setting(200, whole(1, 1_000_000), "Test samples.")
@@ -48,6 +49,14 @@ class Equation(Settings, ABC):
 
     def check_solvable(self, where: str) -> None:
         """Refuse settings that do not go together, by their names under the key `where`."""
+
+    def sample_seconds(self) -> float:
+        """About what one core takes to draw and solve a sample."""
+        return 5e-7 * math.prod(self.grid)
+
+    def working_bytes(self) -> int:
+        """At most what a solve needs, besides its inputs and targets."""
+        return 500_000_000
 
     @classmethod
     def name(cls) -> str:

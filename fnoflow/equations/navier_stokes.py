@@ -22,6 +22,7 @@ class NavierStokes(Equation):
     """w_t + v . grad w = viscosity Laplacian w + f on the unit torus, from w(0) to w(time)."""
 
     method = "pseudo-spectral with 3/2 padding, and fourth-order exponential Runge-Kutta"
+    one_by_one = True
 
     points: int = setting(64, whole(8, _MOST_POINTS), "Grid points along each axis.")
     viscosity: float = setting(1e-3, real(1e-6, 1), "The factor of Laplacian w.")
@@ -72,6 +73,13 @@ class NavierStokes(Equation):
                 f"{self.time:g}. {finer if needed <= _MOST_POINTS else 'Raise'} the viscosity."
             )
             raise wrong(label(where, "viscosity"), self.viscosity, fix)
+
+    def sample_seconds(self) -> float:
+        steps = self.time * max(1 / 0.1, self.points / 4)
+        return 2e-3 + steps * (4e-4 + 3e-7 * self.points**2)
+
+    def working_bytes(self) -> int:
+        return 4000 * self.points**2
 
 
 def periodic_fields(generator: np.random.Generator, samples: int, points: int) -> Array:

@@ -22,6 +22,7 @@ class Job:
     context: dict[str, Any]  # these do not: the machine, and where users' files are
     record: dict[str, str]  # how it ran, for the attributes of a netCDF output
     found: list[Path] = field(default_factory=list)  # inputs that the step finds by itself
+    cores: int = 1
 
 
 def run_step(name: str, work: Callable[..., None]) -> None:
@@ -29,6 +30,7 @@ def run_step(name: str, work: Callable[..., None]) -> None:
     parser = argparse.ArgumentParser(prog=f"python -m fnoflow.steps.{name}")
     parser.add_argument("order", type=json.loads)
     parser.add_argument("--log", type=Path, required=True)
+    parser.add_argument("--cores", type=int, default=1)
     given = parser.parse_args()
     order = Order(**given.order)
     _log_to(given.log)
@@ -39,7 +41,7 @@ def run_step(name: str, work: Callable[..., None]) -> None:
     try:
         # The hash is of the code that runs now, which may have been edited since the planning.
         record = provenance(order.settings, code_of(name, order.settings))
-        job = Job(order.settings, order.context, record)
+        job = Job(order.settings, order.context, record, cores=given.cores)
         inputs = order.digests(order.read)
         work(job, **files)
         origin = {

@@ -1,15 +1,61 @@
-"""What a run takes: time and disk as we expect them, and generous requests to a cluster."""
+"""What data sets and runs take: expected time and disk, and generous requests to a cluster."""
 
 import math
+from dataclasses import dataclass
 
+from fnoflow.equations.catalogue import read_equation
+from fnoflow.equations.equation import Equation
+from fnoflow.equations.workers import useful_cores
 from fnoflow.settings import BYTES_PER_WEIGHT
-from fnoflow.study.plan import Run, Source
+from fnoflow.study.plan import Run, Source, made_before
 
 JOB_SECONDS = 3.0  # to start Python and read the inputs
 _OPERATIONS_PER_SECOND = 90e9  # one core, fitted to the runs in docs/reproduction
 _SLOW_CORE = 9  # times slower than that one
 _LIBRARIES_MB = {False: 1000, True: 3000}  # torch, without and with CUDA
 _TABLES_BYTES = 250_000  # a run's share of its experiment's tables, logs and figures
+_WORKER_MB = 200  # Python with NumPy, SciPy and xarray
+_DATASET_COPIES = 6  # as drawn and solved, as joined, and a stored one as read and as split
+
+
+@dataclass(frozen=True)
+class Solving:
+    """What is left to do for a generated data set, once the larger ones of its family are there."""
+
+    equation: Equation
+    samples: int  # that none of those has
+    largest: int  # the bytes of the largest data set that it reads or writes
+
+    @classmethod
+    def of(cls, data: Source, family: list[Source]) -> "Solving":
+        equation = read_equation(data.settings)
+        ahead = made_before(data, family)
+        samples = 0
+        for split, count in data.counts.items():
+            others = [one.counts[split] for one in ahead]
+            if equation.one_by_one:
+                samples += max(count - max(others, default=0), 0)
+            elif count not in others:
+                samples += count
+        return cls(equation, samples, max(map(dataset_bytes, family)))
+
+    @property
+    def seconds(self) -> float:
+        """On one core."""
+        return self.samples * self.equation.sample_seconds()
+
+    @property
+    def cores(self) -> int:
+        return useful_cores(self.equation, self.samples)
+
+    def memory_mb(self, cores: int) -> int:
+        solvers = cores * self.equation.working_bytes()
+        arrays = math.ceil((_DATASET_COPIES * self.largest + solvers) / 1e6)
+        return (2 + cores) * _WORKER_MB + arrays
+
+    def minutes(self, cores: int) -> int:
+        """Long enough for a slow CPU."""
+        return 5 + math.ceil(_SLOW_CORE * self.seconds / min(cores, self.cores) / 60)
 
 
 def training_seconds(run: Run) -> float:

@@ -80,6 +80,10 @@ def is_planner(workflow: Any) -> bool:
     return bool(workflow.is_main_process)
 
 
+def uses_cluster(workflow: Any) -> bool:
+    return bool(workflow.non_local_exec or workflow.remote_exec)
+
+
 def is_dry_run(workflow: Any) -> bool:
     return bool(workflow.dryrun)
 
@@ -157,6 +161,8 @@ def judge_by_own_records(
         if workflow.executor_plugin is None:
             return
         dag.cleanup()  # of the jobs past --until
+        # Snakemake would start no job after one that --until names, even another that it names.
+        dag.untilrules, dag.untilfiles = set(), set()
         dag.update_jobids()
         half_written = dag.forcefiles - forced
         scheduled = []

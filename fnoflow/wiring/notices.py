@@ -51,9 +51,12 @@ def seconds_of(wires: Wires, jobs: list[Scheduled]) -> dict[int, float]:
     seconds = {}
     for job in jobs:
         if job.due:
-            run = job.task.makes
-            training = speed * costs.training_seconds(run) if isinstance(run, Run) else 0
-            seconds[job.number] = costs.JOB_SECONDS + training
+            made = job.task.makes
+            seconds[job.number] = costs.JOB_SECONDS
+            if isinstance(made, Run):
+                seconds[job.number] += speed * costs.training_seconds(made)
+            elif made and made.id in wires.solving:
+                seconds[job.number] += wires.solving[made.id].seconds
     return seconds
 
 
@@ -67,7 +70,8 @@ def opening(wires: Wires, jobs: list[Scheduled], slots: int) -> list[str]:
     size = sum(map(costs.run_bytes, runs))
     size += sum(costs.dataset_bytes(data) for data in made if isinstance(data, Source))
     total = sum(seconds.values())
-    elapsed = max(total / slots, *seconds.values())
+    longest = max(seconds[job.number] / min(slots, _cores(wires, job)) for job in due)
+    elapsed = max(total / slots, longest)
     hours = f" ({total / 3600:.1f} core-hours)" if total >= 360 else ""
     disk = f", and {math.ceil(size / 1e6):,} MB of disk" if size else ""
     plan = (
@@ -75,6 +79,11 @@ def opening(wires: Wires, jobs: list[Scheduled], slots: int) -> list[str]:
         f"{duration(elapsed)} with {slots:,} at a time{hours}{disk}."
     )
     return [*_remade(wires, due, seconds), *_replaced(due), plan]
+
+
+def _cores(wires: Wires, job: Scheduled) -> int:
+    made = job.task.makes
+    return wires.solving[made.id].cores if made and made.id in wires.solving else 1
 
 
 def _remade(wires: Wires, due: list[Scheduled], seconds: dict[int, float]) -> list[str]:

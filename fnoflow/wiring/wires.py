@@ -3,7 +3,9 @@
 import os
 import re
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from fnoflow.errors import InputError
 from fnoflow.formats.experiment import FILES
 from fnoflow.formats.provenance import Files, Order
 from fnoflow.study.config import read_study
+from fnoflow.study.costs import Solving
 from fnoflow.study.outputs import notice, outputs_of
 from fnoflow.study.plan import Run, Source, made_before, plan_study
 from fnoflow.study.stored import RUN_FILES, Store
@@ -21,6 +24,8 @@ from fnoflow.wiring.tasks import Task
 
 Wildcards = Any
 Lookup = Callable[["Wires", Wildcards], dict[str, Any]]
+_LOGIN_NODE_SECONDS = 30  # of one core, to solve all of a study's data
+_CLUSTER_CORES = 8  # for one data set: what any node has
 
 
 def one_of(names: Iterable[str]) -> str:
@@ -151,9 +156,30 @@ class Wires:
         own = self.sources[wildcards.dataset]
         if not compat.is_planner(self.workflow) or not self.store.why_due(own):
             return []
-        family = [one for one in self.sources.values() if one.family == own.family]
-        due = [one for one in family if self.store.why_due(one)]
+        due = [one for one in self.families[own.family] if self.store.why_due(one)]
         return [self.store.dataset(one.id) for one in made_before(own, due)]
+
+    @cached_property
+    def families(self) -> dict[str, list[Source]]:
+        families = defaultdict(list)
+        for source in self.sources.values():
+            families[source.family].append(source)
+        return families
+
+    @cached_property
+    def solving(self) -> dict[str, Solving]:
+        """By the id of each generated data set."""
+        generated = [one for one in self.sources.values() if not one.files]
+        return {one.id: Solving.of(one, self.families[one.family]) for one in generated}
+
+    def solves_for_long(self) -> bool:
+        """If so, the data sets are a cluster's jobs too."""
+        return sum(one.seconds for one in self.solving.values()) > _LOGIN_NODE_SECONDS
+
+    def cores_to_solve_on(self, wildcards: Wildcards) -> int:
+        """On one machine, Snakemake lowers this to `--cores`."""
+        cores = self.solving[wildcards.dataset].cores
+        return min(cores, _CLUSTER_CORES) if compat.uses_cluster(self.workflow) else cores
 
     def model_of(self, wildcards: Wildcards) -> str:
         if wildcards.run in self.imported:

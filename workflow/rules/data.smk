@@ -1,5 +1,5 @@
 rule generate:
-    """Draw random inputs, and solve the equation for them."""
+    """Draw random inputs, and solve the equation for them. A retry keeps what was solved."""
     input:
         larger=STUDY.larger_datasets,
     output:
@@ -8,13 +8,17 @@ rule generate:
         f"{LOGS}/generate/{{dataset}}.log",
     wildcard_constraints:
         dataset=STUDY.datasets_to_make(imported=False),
-    localrule: True
+    localrule: not STUDY.solves_for_long()
     conda:
         "../envs/analysis.yaml"
+    threads: STUDY.cores_to_solve_on
+    resources:
+        mem_mb=lambda w, threads, attempt: attempt * STUDY.solving[w.dataset].memory_mb(threads),
+        runtime=lambda w, threads, attempt: attempt * STUDY.solving[w.dataset].minutes(threads),
     params:
         fnoflow=step("generate", briefs.data, finds=("larger",)),
     shell:
-        "exec {params.fnoflow} --log {log:q}"
+        "exec {params.fnoflow} --cores {threads} --log {log:q}"
 
 
 rule import_data:
