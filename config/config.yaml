@@ -48,6 +48,8 @@ analysis: # changing these never retrains
   permutations: 2000
   error_cap: 1 # the relative error at which a certificate caps each sample
   seed: 0
+  symmetry: null # the equation's; docs/estimate.md says how to state one for your own data
+  twin: false # true trains each run again, for an estimate that needs no symmetry
 
 rademacher: # a Monte-Carlo estimate on a small class, beside Theorem 2; null leaves it out
   samples: [8, 32, 128, 512]

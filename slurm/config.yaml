@@ -6,6 +6,7 @@ executor: slurm
 #   train:
 #     slurm_partition: gpu
 #     slurm_account: my-project
+# Under `analysis.twin`, give the rule train_twin the same.
 
 # Each run asks for one GPU. To train on CPUs, set `machine: {device: cpu}` in the study's config.
 

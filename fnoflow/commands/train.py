@@ -1,5 +1,6 @@
 """`fnoflow train`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +18,13 @@ def command(
     start: Annotated[
         Path | None, typer.Option(help="A model to go on from, with its architecture.")
     ] = None,
+    symmetry: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Of the data, to estimate the gap, as in 'transpose' or 'flip_x a=- u=-'. "
+            "By default the equation's."
+        ),
+    ] = None,
     overwrite: Overwrite = False,
     **flags: Any,
 ) -> None:
@@ -24,8 +32,14 @@ def command(
 
     The default depth and width are the paper's. It states no training, so those defaults are ours.
     """
+    from fnoflow.formats.symmetry import check_stated
+    from fnoflow.functions.loading import load_dataset
     from fnoflow.functions.training import files_at, fit
+    from fnoflow.probes.errors import predict
+    from fnoflow.probes.estimate import estimate_on
 
+    if symmetry:
+        check_stated(symmetry, load_dataset(data).grid, "--symmetry")
     trained = fit(
         data, given(flags), where=FLAGS, out=out, start=start, overwrite=overwrite, log_epochs=True
     )
@@ -37,3 +51,5 @@ def command(
     typer.echo("Squared error: " + ", ".join(f"{k} {value:.4g}" for k, value in losses.items()))
     files = ", ".join(map(str, files_at(out)[:3]))
     typer.echo(f"Wrote {files} ({trained.outcome.seconds:.1f} s, {trained.device}).")
+    run = partial(predict, trained.weights)
+    typer.echo(estimate_on(load_dataset(data), run, symmetry or None, errors))

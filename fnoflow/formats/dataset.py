@@ -59,16 +59,17 @@ class Dataset:
         Their errors are training errors. A copy has the same input and the same target in single
         precision: on a coarse grid, independent draws can share an input alone.
         """
-        pairs = [_digest(a, u) for a, u in zip(self.a, self.u, strict=True)]
+        pairs = [pairs_digest(a, u) for a, u in zip(self.a, self.u, strict=True)]
         training = self.split == "train"
         seen = {pairs[index] for index in np.flatnonzero(training)}
         known = np.array([pair in seen for pair in pairs], dtype=bool)
         return np.flatnonzero(known & ~training)
 
 
-def _digest(a: NDArray[np.floating], u: NDArray[np.floating]) -> bytes:
-    values = np.concatenate([a, u], dtype=np.float32) + 0  # the sum turns -0.0 into 0.0
-    return hashlib.sha256(values.tobytes()).digest()
+def pairs_digest(a: NDArray[np.floating], u: NDArray[np.floating]) -> str:
+    """A hash of one pair, or of several, in single precision."""
+    values = np.concatenate([a, u], axis=None, dtype=np.float32) + 0  # turns -0.0 into 0.0
+    return hashlib.sha256(values.data).hexdigest()
 
 
 def write_dataset(data: Dataset, path: str | Path) -> None:

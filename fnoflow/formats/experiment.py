@@ -20,6 +20,7 @@ _SETTINGS = ("modes", "kernel", "depth", "width", "points", "epochs", "weight_de
 RESULTS = ("train_loss", "test_loss", "gap", "gap_standard_error", "test_relative_error")
 _MORE = ("bins", "activation", "padding", "batch_size", "learning_rate", "loss", "tf32")
 _ORIGIN = ("dataset", "seconds", "device", "code", "versions")
+ESTIMATED = ("train_loss", "gap", "unseen_loss", "margin")
 # Each table's leading columns. A sweep's own columns follow them.
 COLUMNS = {
     "runs": ("run", *_SETTINGS, *RESULTS, *_MORE, *_ORIGIN),
@@ -28,6 +29,7 @@ COLUMNS = {
     "measures": ("run", "measure", "p", "q", "value"),
     "bounds": ("run", "bound", "p", "q", "log10_value", "log10_trivial"),
     "certificates": ("run", "certificate", "value", "measured", "samples", "models"),
+    "estimates": ("run", "measure", "loss", *ESTIMATED, "symmetry", "note"),
     "history": ("run", "epoch", "loss", "test_loss", "test_samples", "capacity"),
 }
 FILES = (*(f"{name}.csv" for name in COLUMNS), "capacities.csv", "samples.nc", "design.json")
@@ -72,6 +74,9 @@ class Experiment:
     certificates: pd.DataFrame
     history: pd.DataFrame
     samples: xr.Dataset
+    estimates: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=COLUMNS["estimates"])
+    )
 
 
 def write_experiment(experiment: Experiment, folder: Path) -> None:

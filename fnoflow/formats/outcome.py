@@ -44,6 +44,10 @@ class Errors:
             return False
         return bool(np.allclose(self.target, squared_norms(data.u), rtol=1e-6, atol=0))
 
+    def part(self, split: str) -> "Errors":
+        chosen = self.split == split
+        return Errors(self.squared[chosen], self.target[chosen], self.split[chosen])
+
     def of(self, split: str, loss: str) -> NDArray[np.float64]:
         return self.each(loss)[self.split == split]
 
@@ -75,6 +79,14 @@ class Track:
 
 
 @dataclass(frozen=True)
+class ImageErrors:
+    """On the images of the training samples under a symmetry, for the estimate of the gap."""
+
+    squared: NDArray[np.float64]
+    digest: str  # `pairs_digest` of those images
+
+
+@dataclass(frozen=True)
 class Outcome:
     history: NDArray[np.float64]  # (epoch,): the mean training objective per sample
     errors: Errors  # computed afresh with the final weights
@@ -84,6 +96,7 @@ class Outcome:
     weights: str  # `Weights.digest()` of the final weights
     notes: dict[str, str] = field(default_factory=dict)  # how it was made
     track: Track | None = None  # release 3f8bd7e kept none
+    images: ImageErrors | None = None  # without them, the analysis runs the model itself
 
 
 def write_outcome(outcome: Outcome, path: str | Path) -> None:
@@ -109,6 +122,8 @@ def write_outcome(outcome: Outcome, path: str | Path) -> None:
             {"samples": outcome.track.samples},
         )
         content["capacity"] = ("epoch", outcome.track.capacity)
+    if outcome.images:
+        content["image_error"] = ("image", outcome.images.squared, {"of": outcome.images.digest})
     write_netcdf(content, path, OUTCOME)
 
 
@@ -127,7 +142,12 @@ def read_outcome(path: str | Path) -> Outcome:
             weights=content.attrs["weights"],
             notes=notes_of(content, "diverged", "seconds", "weights"),
             track=_track(content) if "test_loss" in content else None,
+            images=_images(content["image_error"]) if "image_error" in content else None,
         )
+
+
+def _images(errors: xr.DataArray) -> ImageErrors:
+    return ImageErrors(errors.values, errors.attrs["of"])
 
 
 def _track(content: xr.Dataset) -> Track:

@@ -1,6 +1,7 @@
 """A symmetry of a learning problem: it maps each pair (a, u) to another, just as likely."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,6 +84,17 @@ def read_symmetry(text: str, label: str = "symmetry") -> Symmetry:
     if not (flips or symmetry.transpose or -1 in symmetry.input_signs or any(symmetry.shift)):
         raise wrong(label, text, f"It leaves the inputs as they are. Give {SYNTAX}.")
     return symmetry
+
+
+def check_stated(texts: Iterable[str], grid: tuple[int, ...], label: str) -> None:
+    """Refuse, before any training, what is misspelt or cannot hold on this grid."""
+    for text in texts:
+        if not read_symmetry(text, label).fits(grid):
+            fix = (
+                f"It does not fit the grid of {' x '.join(map(str, grid))} points: flip_y needs "
+                "two axes, transpose a square grid, and a shift whole steps."
+            )
+            raise wrong(label, text, fix)
 
 
 def _read_word(word: str) -> tuple[str, Any]:

@@ -19,9 +19,9 @@ import torch
 
 from fnoflow.errors import InputError
 from fnoflow.formats.atomic import together
-from fnoflow.formats.dataset import Dataset
+from fnoflow.formats.dataset import Dataset, pairs_digest
 from fnoflow.formats.digests import canonical
-from fnoflow.formats.outcome import Outcome, squared_norms, write_outcome
+from fnoflow.formats.outcome import ImageErrors, Outcome, squared_norms, write_outcome
 from fnoflow.formats.weights import Weights, write_weights
 from fnoflow.learning.checkpoint import Checkpoint, deferring_sigterm
 from fnoflow.learning.device import choose_device, computing, describe
@@ -71,12 +71,13 @@ def run_training(
     key: str = "",
     progress: Progress = lambda epoch, loss: None,
     capacity: Capacity | None = None,
+    images: Dataset | None = None,
 ) -> Trained:
     """Train on the `train` split, then score every sample. `outcome.diverged` tells of a failure.
 
     Progress is saved to `checkpoint` as the run goes, and on SIGTERM, which then exits with status
     143. It is taken up again if `key`, the settings, the start and the training data are the same.
-    With `capacity`, that and the test loss are tracked along the way.
+    With `capacity`, that and the test loss are tracked along the way. `images` are scored too.
     """
     _check_trainable(data, training.loss)
     device = choose_device(machine.device)
@@ -90,6 +91,10 @@ def run_training(
         if checkpoint is not None:
             keeper.resume(checkpoint, key)
         outcome = _fit_and_score(keeper, data, progress)
+        if images is not None:
+            errors, _ = score(loop.optimiser.flat, images, training.batch_size, keeper.pause)
+            scored = ImageErrors(errors.squared, pairs_digest(images.a, images.u))
+            outcome = replace(outcome, images=scored)
     return Trained(model.to_weights(), loop.watch.initial, outcome, describe(device))
 
 

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fnoflow.errors import InputError, wrong
-from fnoflow.formats.outcome import Errors, squared_norms
+from fnoflow.formats.dataset import pairs_digest
+from fnoflow.formats.outcome import Errors, ImageErrors, squared_norms
 from fnoflow.formats.symmetry import SYNTAX, Symmetry, read_symmetry
 from fnoflow.measures.symmetry_checks import Array, Pairs, already_seen, contradiction
 from fnoflow.settings import LOSSES
@@ -24,6 +25,7 @@ from fnoflow.values import listed
 Stated = str | Symmetry | Callable[..., Any]
 _OBEYED = 1e-3  # a model obeys a symmetry that moves its losses by less than this share of them
 _SEEN = 0.05  # the largest share of the images that may be training samples
+_DRIFT = 0.01  # the share by which a recorded error may differ when it is computed again
 _FEWEST = 4  # training samples, for a standard error in each half
 
 
@@ -76,6 +78,7 @@ def symmetry_gap(
     symmetry: Stated | Sequence[Stated],
     *,
     squared: NDArray[np.float64] | None = None,
+    scored: ImageErrors | None = None,
     declared: bool = False,
 ) -> Estimate:
     """The loss on the images of the training samples, minus the loss on the samples.
@@ -84,33 +87,36 @@ def symmetry_gap(
     a, u: The model's training inputs and targets.
     symmetry: One or several. The samples take turns, so several cost no more than one.
     squared: Each sample's squared error, if it is known, which saves running the model on `a`.
+    scored: Its errors on some images. If they are these, the model need not run on them either.
     declared: Whether the equation that drew these samples vouches for it, as the note then says.
     """
-    maps = [_as_map(one) for one in listed(symmetry)]
-    names = ", ".join(name for name, _ in maps)
+    each_name = [_as_map(one)[0] for one in listed(symmetry)]
+    names = ", ".join(each_name)
 
     def refused(reason: str) -> Estimate:
         return Estimate("symmetry_gap", reason, names)
 
-    if not maps:
-        return refused("No symmetry of the data is known.")
+    if not each_name:
+        return refused("No symmetry of the data is known. docs/estimate.md says how to state one.")
     if len(a) < _FEWEST:
         return refused(f"It takes at least {_FEWEST} training samples.")
-    turns = [slice(turn, None, len(maps)) for turn in range(min(len(maps), len(a)))]
-    image_a = np.empty_like(a)
-    image_u = np.empty_like(u)
-    for turn, (name, transform) in zip(turns, maps, strict=False):
-        image_a[turn], image_u[turn] = _images(name, transform, a[turn], u[turn])
-    objection = _objection(names, (a, u), (image_a, image_u))
+    images = images_of(a, u, symmetry)
+    objection = _objection(names, (a, u), images)
     if objection:
         return refused(objection)
 
+    known = scored.squared if scored and scored.digest == pairs_digest(*images) else None
+    if squared is not None and known is None and not _repeats(predict, a, u, squared):
+        return refused(
+            "The model no longer gives the errors that were recorded for it, so other code or "
+            "another precision made them."
+        )
     before = _errors(predict, a, u, squared)
-    after = _errors(predict, image_a, image_u)
+    after = _errors(predict, *images, known)
     rise = after.squared - before.squared
     if not np.isfinite(rise).all():
         return refused("Some of the model's predictions are not finite.")
-    for turn, (name, _) in zip(turns, maps, strict=False):
+    for turn, name in zip(_turns(len(each_name), len(a)), each_name, strict=False):
         if np.abs(rise[turn]).sum() <= _OBEYED * before.squared[turn].sum():
             return refused(f"The model obeys the symmetry {name}, so its images reveal nothing.")
     losses = {
@@ -119,6 +125,16 @@ def symmetry_gap(
         if np.isfinite([before.each(loss), after.each(loss)]).all()
     }
     return Estimate("symmetry_gap", _assumption(names, declared), names, losses)
+
+
+def images_of(a: Array, u: Array, symmetry: Stated | Sequence[Stated]) -> Pairs:
+    """One image of each pair, under each symmetry in turn."""
+    maps = [_as_map(one) for one in listed(symmetry)]
+    image_a = np.empty_like(a, np.result_type(a, np.float32))
+    image_u = np.empty_like(u, np.result_type(u, np.float32))
+    for turn, (name, transform) in zip(_turns(len(maps), len(a)), maps, strict=False):
+        image_a[turn], image_u[turn] = _images(name, transform, a[turn], u[turn])
+    return image_a, image_u
 
 
 def twin_gap(model: Errors, twin: Errors, left_out: NDArray[np.bool_]) -> Estimate:
@@ -143,6 +159,10 @@ def twin_gap(model: Errors, twin: Errors, left_out: NDArray[np.bool_]) -> Estima
         losses[loss] = _with_margin(own, gap, noise, luck)
     note = "It assumes independent training samples, and a gap that falls as 1 / samples."
     return Estimate("twin_gap", note, losses=losses)
+
+
+def _turns(symmetries: int, samples: int) -> list[slice]:
+    return [slice(turn, None, symmetries) for turn in range(min(symmetries, samples))]
 
 
 def _as_map(stated: Stated) -> tuple[str, Callable[[Array, Array], Any]]:
@@ -207,6 +227,15 @@ def _errors(
             )
         squared = squared_norms(np.subtract(prediction, u, dtype=np.float64))
     return Errors(squared, squared_norms(u), np.full(len(u), "train"))
+
+
+def _repeats(
+    predict: Callable[[Array], Any], a: Array, u: Array, squared: NDArray[np.float64]
+) -> bool:
+    """Whether `predict` gives the first few of these errors. Any change would pass for a gap."""
+    recorded = squared[:_FEWEST]
+    again = _errors(predict, a[:_FEWEST], u[:_FEWEST]).squared
+    return not np.abs(again - recorded).sum() > _DRIFT * recorded.sum()
 
 
 def _paired(own: NDArray[np.float64], image: NDArray[np.float64]) -> LossEstimate:

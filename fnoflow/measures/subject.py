@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fnoflow.formats.outcome import Errors
 from fnoflow.formats.weights import Layer, Weights
 from fnoflow.measures import operators
+from fnoflow.measures.estimate import Estimate
 from fnoflow.measures.norms import Norms, widened
 
 
@@ -27,6 +28,10 @@ class Subject:
     targets: NDArray[np.floating] | None = None  # of `inputs`
     # Runs the model on any inputs (sample, channel, *space). The first call loads torch.
     predict: Callable[[NDArray[np.floating]], NDArray[np.floating]] | None = None
+    estimates: tuple[Estimate, ...] = ()  # of the gap
+
+    def estimated_gap(self, measure: str) -> float | None:
+        return next((one.gap for one in self.estimates if one.measure == measure), None)
 
     @cached_property
     def norms(self) -> Norms:

@@ -4,11 +4,14 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from fnoflow.equations import catalogue
 from fnoflow.formats.dataset import Dataset
-from fnoflow.formats.outcome import Errors
+from fnoflow.formats.outcome import Errors, ImageErrors, Outcome
 from fnoflow.formats.symmetry import Symmetry
-from fnoflow.measures.estimate import Estimate, Stated, symmetry_gap
+from fnoflow.measures.estimate import Estimate, Stated, images_of, symmetry_gap, twin_gap
+from fnoflow.probes.twin import left_out
 
 
 def estimate_on(
@@ -16,12 +19,32 @@ def estimate_on(
     predict: Callable[[Any], Any],
     stated: Stated | Sequence[Stated] | None = None,
     errors: Errors | None = None,
+    scored: ImageErrors | None = None,
 ) -> Estimate:
-    """Only the train split is read. The model's `errors` on `data` save one pass over it."""
+    """Only the train split is read. `errors` on `data` and `scored` images each save a pass."""
     a, u = data.part("train")
     squared = None if errors is None else errors.of("train", "squared")
     symmetries = declared_symmetries(data) if stated is None else stated
-    return symmetry_gap(predict, a, u, symmetries, squared=squared, declared=stated is None)
+    return symmetry_gap(
+        predict, a, u, symmetries, squared=squared, scored=scored, declared=stated is None
+    )
+
+
+def estimate_by_twin(run: Outcome, twin: Outcome) -> Estimate:
+    """`twin` is the outcome of training on `twin_data`."""
+    if twin.diverged:
+        return Estimate("twin_gap", f"The twin diverged: {twin.diverged}.")
+    own = run.errors.part("train")
+    return twin_gap(own, twin.errors.part("test"), left_out(len(own.squared)))
+
+
+def declared_images(data: Dataset) -> Dataset | None:
+    """What `estimate_on` runs the model on by default. Training scores it, as torch is loaded."""
+    symmetries = declared_symmetries(data)
+    if not symmetries:
+        return None
+    a, u = images_of(*data.part("train"), symmetries)
+    return Dataset(a, u, np.full(len(a), "holdout"))
 
 
 def declared_symmetries(data: Dataset) -> list[Symmetry]:

@@ -11,7 +11,7 @@ import yaml
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from fnoflow.report import guarantees, listings, provenance, training, wording
+from fnoflow.report import estimates, guarantees, listings, provenance, training, wording
 from fnoflow.report.findings import finding
 from fnoflow.report.rademacher import rademacher_figure
 from fnoflow.report.scatter import Panel, scatter
@@ -94,6 +94,8 @@ def _part(
         pictures["predictions"] = _picture(training.predictions(samples, notice=notice))
     if not experiment.history.empty:
         pictures["curves"] = _picture(training.histories(experiment, notice=notice))
+    if not estimates.compared(experiment).empty:
+        pictures["estimates"] = _picture(estimates.figure(experiment, notice=notice))
     return {
         "section": section,
         "design": section.design,
@@ -101,6 +103,10 @@ def _part(
         "example_run": samples.attrs.get("example_run", ""),
         "finding": finding(section, confidence),
         "certificate_finding": guarantees.certificate_finding(experiment),
+        "estimate_finding": estimates.finding(experiment),
+        "estimate_notes": estimates.notes(experiment),
+        "estimates": estimates.accuracy_listing(experiment),
+        "choices": estimates.choice_listing(experiment),
         "heats": listings.heats(section),
         "controls": listings.controls(section),
         "cells": listings.cells(section),

@@ -1,4 +1,4 @@
-"""Compute one run's capacities, rival measures and bounds from its stored weights."""
+"""Compute one run's capacities, rival measures, estimates and bounds from its stored weights."""
 
 import json
 import math
@@ -16,6 +16,7 @@ from fnoflow.formats.weights import Weights, read_weights
 from fnoflow.measures import bounds, catalogue
 from fnoflow.measures.subject import Subject
 from fnoflow.probes.errors import predict
+from fnoflow.probes.estimate import estimate_by_twin, estimate_on
 from fnoflow.steps.job import Job, run_step
 
 
@@ -24,7 +25,7 @@ def main(job: Job, *, model: Path, measures: Path, **training_files: Path) -> No
     settings = job.settings
     weights = read_weights(model)
     if training_files:
-        subject, diverged = _trained(weights, settings["weight_decay"], model, **training_files)
+        subject, diverged = _trained(weights, settings, model, **training_files)
     else:
         subject, diverged = _listed(weights, settings)
     result: dict[str, Any] = {
@@ -36,12 +37,20 @@ def main(job: Job, *, model: Path, measures: Path, **training_files: Path) -> No
         ps = settings["p"]
         qs = settings["q"]
         result["measures"] = catalogue.evaluate(subject, settings["measures"], ps, qs)
+        result["estimates"] = [row for one in subject.estimates for row in one.rows()]
         result["bounds"] = bounds.evaluate(subject, ps, qs, delta=1 - settings["confidence"])
     write_text(measures, json.dumps(result))
 
 
 def _trained(
-    weights: Weights, decay: float, model: Path, *, initial: Path, outcome: Path, dataset: Path
+    weights: Weights,
+    settings: dict[str, Any],
+    model: Path,
+    *,
+    initial: Path,
+    outcome: Path,
+    dataset: Path,
+    twin: Path | None = None,
 ) -> tuple[Subject, str]:
     scored = read_outcome(outcome)
     if scored.weights != weights.digest():
@@ -55,15 +64,22 @@ def _trained(
             "the change to the data's code and delete that data set, which is then made again. "
             "To train on the new data, delete the run's folder."
         )
+    run = partial(predict, weights)
+    estimates = []
+    if "symmetry_gap" in settings["measures"] and not scored.diverged:
+        estimates.append(estimate_on(data, run, settings["symmetry"], scored.errors, scored.images))
+    if twin and not scored.diverged:
+        estimates.append(estimate_by_twin(scored, read_outcome(twin)))
     inputs, targets = data.part("train")
     subject = Subject(
         weights,
         initial=read_weights(initial),
         inputs=inputs,
         targets=targets,
-        predict=partial(predict, weights),
+        predict=run,
+        estimates=tuple(estimates),
         errors=scored.errors,
-        weight_decay=decay,
+        weight_decay=settings["weight_decay"],
         train_loss=float(scored.errors.of("train", "squared").mean()),
     )
     return subject, scored.diverged

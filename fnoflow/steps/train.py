@@ -7,6 +7,7 @@ from fnoflow.formats.dataset import read_dataset
 from fnoflow.learning.cards import placed
 from fnoflow.learning.runner import RunFiles, run_training
 from fnoflow.measures.norms import tracked_capacity
+from fnoflow.probes.estimate import declared_images
 from fnoflow.settings import Architecture, Machine, Training
 from fnoflow.steps.job import Job, log, run_step
 from fnoflow.study.stored import data_notes
@@ -34,6 +35,7 @@ def main(job: Job, *, dataset: Path, model: Path, initial: Path, outcome: Path) 
             key=job.record["code"],
             progress=progress,
             capacity=tracked_capacity,
+            images=declared_images(data),
         )
     job.record["device"] = trained.device
     trained.write(files, job.record | data_notes(data.notes))

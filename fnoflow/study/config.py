@@ -78,8 +78,12 @@ def _read_analysis(given: Any) -> Analysis:
     for name in analysis.measures:
         if name not in ("all", *known):
             raise wrong("analysis.measures", name, f"Give all, or some of: {', '.join(known)}.")
-    chosen = known if "all" in analysis.measures else analysis.measures
-    return replace(analysis, measures=tuple(sorted({"capacity", *chosen})))
+    if "twin_gap" in analysis.measures and not analysis.twin:
+        fix = "It trains every run a second time. To agree to that, set analysis.twin to true."
+        raise wrong("analysis.measures", "twin_gap", fix)
+    chosen = {"capacity", *(known if "all" in analysis.measures else analysis.measures)}
+    chosen = chosen | {"twin_gap"} if analysis.twin else chosen - {"twin_gap"}
+    return replace(analysis, measures=tuple(sorted(chosen)))
 
 
 def _read_question(name: Any, given: Any, top: StudyKeys) -> Question:

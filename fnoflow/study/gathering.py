@@ -45,7 +45,7 @@ def gather(
         if found["diverged"]:
             rows["diverged"].append(row | {"reason": found["diverged"]})
             continue
-        parts = {"measures": found["measures"], "bounds": found["bounds"]}
+        parts = {name: found[name] for name in ("measures", "estimates", "bounds")}
         if isinstance(member, Run):
             outcomes[member.id] = outcome
             parts |= _details(outcome, len(members), confidence, cap)

@@ -49,6 +49,10 @@ def _keys(value: Any) -> Any:
     return value
 
 
+def _texts(value: Any) -> tuple[str, ...] | None:
+    return None if is_nothing(value) else several(Kind(str, ""), "").parse(value)
+
+
 def _cells(value: Any) -> tuple[tuple[float, ...], ...]:
     require(isinstance(value, list | tuple))
     cells = tuple(several(EXPONENT, "").parse(cell) for cell in value)
@@ -66,6 +70,7 @@ _KEYS = Kind(_keys, "keys and values", hint=" under it, as in `key: value`")
 _SECTION = Kind(lambda value: value, "keys and values")  # checked by the section's own class
 _CELLS = Kind(_cells, "a list of [p, q] pairs", fractions=True)
 _NAMES = several(Kind(lambda name: str(name).strip().lower(), ""), "all, or a list of names")
+_SYMMETRIES = Kind(_texts, "words such as flip_x, or a list of such texts")
 _DRAWS = whole(100, 100_000)
 
 
@@ -142,6 +147,10 @@ class Analysis(Settings):
         1.0, real(1e-9, 1e9), "Where a certificate caps a relative error. Fix it before you look."
     )
     seed: int = setting(0, SEED, "Of the resampling.")
+    symmetry: tuple[str, ...] | None = setting(
+        None, _SYMMETRIES, "Of the data, for symmetry_gap. By default the equation's."
+    )
+    twin: bool = setting(False, SWITCH, "Train each run again on half its samples, for twin_gap.")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from fnoflow.errors import InputError, wrong
 from fnoflow.formats.dataset import SPLITS
 from fnoflow.formats.digests import file_digest, identifier
 from fnoflow.formats.experiment import DATA, DATA_SEED
+from fnoflow.formats.symmetry import check_stated
 from fnoflow.settings import MAX_WEIGHTS, Architecture, Training
 from fnoflow.stats.limits import MOST_DRAWN_RUNS
 from fnoflow.study.config import Question, Study
@@ -124,6 +125,8 @@ def plan_study(study: Study) -> dict[str, Planned]:
                 planned[question.name] = Planned(question, varied, listed=models)
                 continue
             planned[question.name] = _plan_runs(question, source_of)
+            for grid in {run.data.grid for run in planned[question.name].runs}:
+                check_stated(study.analysis.symmetry or (), grid, "analysis.symmetry")
         except InputError as error:
             raise InputError(f"experiments.{question.name}: {error}") from None
     most = MOST_DRAWN_RUNS // max(len(entry.ids) for entry in planned.values())

@@ -43,6 +43,11 @@ def machine(wires: Wires, wildcards: Wildcards) -> Brief:
     }
 
 
+def twin(wires: Wires, wildcards: Wildcards) -> Brief:
+    """The run's own files decide its twin, so a setting that an upgrade adds retrains none."""
+    return machine(wires, wildcards) | {"training": asdict(wires.run(wildcards.run).training)}
+
+
 def measures(wires: Wires, wildcards: Wildcards) -> Brief:
     entry = wires.plan[wildcards.experiment].question.entry
     analysis = wires.study.analysis
@@ -50,6 +55,7 @@ def measures(wires: Wires, wildcards: Wildcards) -> Brief:
     brief = {
         "measures": sorted({*analysis.measures, *needed}),
         "confidence": analysis.confidence,
+        "symmetry": analysis.symmetry,
         "p": entry.p,
         "q": entry.q,
     }

@@ -52,6 +52,8 @@ def seconds_of(wires: Wires, jobs: list[Scheduled]) -> dict[int, float]:
     for job in jobs:
         if job.due:
             made = job.task.makes
+            if job.task.step == "train_twin":
+                made = wires.run(job.task.order.made[0].parent.name)
             seconds[job.number] = costs.JOB_SECONDS
             if isinstance(made, Run):
                 seconds[job.number] += speed * costs.training_seconds(made)

@@ -187,7 +187,7 @@ class Wires:
         return self.store.run_file(self.run(wildcards.run).id, "model")
 
     def if_trained(self, name: str) -> Callable[[Wildcards], Any]:
-        """A run's `initial`, `outcome` or `dataset`. A checkpoint of a sweep has none."""
+        """A run's `initial`, `outcome`, `twin` or `dataset`. A checkpoint of a sweep has none."""
 
         def path(wildcards: Wildcards) -> Any:
             if wildcards.run in self.imported:

@@ -13,7 +13,7 @@ import pytest
 import xarray as xr
 from typer.testing import CliRunner
 
-from fnoflow import load_weights, solve_burgers
+from fnoflow import load_model, load_weights, solve_burgers
 from fnoflow.cli import app
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import read_dataset
@@ -33,6 +33,21 @@ def data(tmp_path_factory):
     path = tmp_path_factory.mktemp("data") / "data.nc"
     invoke("generate", "--out", path, "--points", 32, "--train", 40, "--test", 5, "--holdout", 0)
     return path
+
+
+def test_train_prints_the_estimate_and_checks_a_symmetry_before_it_trains(data, tmp_path):
+    out = tmp_path / "m.nc"
+    arguments = ["train", data, *SMALL, "--epochs", 1, "--out", out]
+    with pytest.raises(InputError, match=r"--symmetry is 'transpose'.*does not fit the grid of 32"):
+        invoke(*arguments, "--symmetry", "transpose")
+    assert not out.exists()
+    output = invoke(*arguments)
+    a, u = read_dataset(data).part("train")
+    mirror = -np.arange(32)
+    unseen = (load_model(out)(-a[..., mirror]).detach().numpy() + u[..., mirror]) ** 2
+    assert f"unseen {unseen.sum() / len(a):.4g}," in output
+    assert "the equation's symmetry (mirror)" in output
+    assert "symmetry flip_x a=- u=-" in invoke(*arguments, "--symmetry", "flip_x a=- u=-")
 
 
 def test_generate(data):

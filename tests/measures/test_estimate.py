@@ -10,12 +10,14 @@ from fnoflow.equations.darcy import Darcy
 from fnoflow.equations.navier_stokes import NavierStokes
 from fnoflow.equations.sampling import generate
 from fnoflow.errors import InputError
-from fnoflow.formats.outcome import Errors
+from fnoflow.formats.dataset import Dataset, pairs_digest
+from fnoflow.formats.outcome import Errors, ImageErrors
 from fnoflow.formats.provenance import provenance
 from fnoflow.formats.symmetry import read_symmetry
 from fnoflow.measures.estimate import symmetry_gap, twin_gap
 from fnoflow.measures.symmetry_checks import contradiction
-from fnoflow.probes.estimate import declared_symmetries, estimate_on
+from fnoflow.probes.estimate import declared_images, declared_symmetries, estimate_on
+from fnoflow.probes.twin import left_out, twin_data
 
 EQUATIONS = {
     "burgers": Burgers(points=32, correlation_length=0.6, train=100, test=5, holdout=5),
@@ -73,9 +75,8 @@ def test_both_estimates_find_the_known_gap_of_least_squares():
     for seed in range(20):
         a, u = noisy_identity(300, seed)
         model = least_squares(a, u)
-        left_out = np.arange(300) % 2 == 1
-        twin = least_squares(a[~left_out], u[~left_out])
-        by_twin = twin_gap(errors(model, a, u), errors(twin, a, u), left_out)
+        twin = least_squares(*twin_data(Dataset(a, u, np.full(300, "train"))).part("train"))
+        by_twin = twin_gap(errors(model, a, u), errors(twin, a, u), left_out(300))
         found.append(
             [symmetry_gap(model, a, u, "flip_x").losses["squared"], by_twin.losses["squared"]]
         )
@@ -180,6 +181,38 @@ def test_other_reasons_for_no_estimate():
         (row,) = symmetry_gap(*arguments).rows()
         assert reason in row["note"]
         assert row["gap"] is None
+
+
+def test_recorded_errors_stand_in_for_the_model_only_on_the_same_images():
+    data = data_of("burgers")
+    images = declared_images(data)
+    own = replace(errors(lopsided, data.a, data.u), split=data.split)
+    scored = ImageErrors(
+        errors(lopsided, images.a, images.u).squared, pairs_digest(images.a, images.u)
+    )
+    recalled = estimate_on(data, None, None, own, scored)
+    assert recalled.gap == pytest.approx(estimate_on(data, lopsided).gap)
+    other = "flip_x a=- u=-"
+    again = estimate_on(data, lopsided, other, own, scored)
+    assert again.gap == pytest.approx(estimate_on(data, lopsided, other).gap)
+    assert again.gap != pytest.approx(recalled.gap)
+    edited = estimate_on(data, lambda a: 2 * lopsided(a), None, own)
+    assert edited.gap is None
+    assert "no longer gives the errors" in edited.note
+
+
+@pytest.mark.parametrize("samples", [6, 7])
+def test_a_twin_trains_on_half_of_the_training_samples_and_is_scored_on_all(samples):
+    a = np.arange(samples + 3.0).reshape(-1, 1, 1)
+    data = twin_data(Dataset(a, -a, np.repeat(["train", "test"], [samples, 3])))
+    seen, targets = (part.ravel() for part in data.part("train"))
+    kept = np.flatnonzero(~left_out(samples))
+    assert len(seen) == samples
+    assert len(kept) == math.ceil(samples / 2)
+    assert set(seen) == set(-targets) == set(kept)
+    assert np.bincount(seen.astype(int)).max() == 2
+    np.testing.assert_array_equal(seen[kept], kept)
+    np.testing.assert_array_equal(data.part("test")[0], a[:samples])
 
 
 def test_a_target_of_zero_leaves_only_the_squared_loss():

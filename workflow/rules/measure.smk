@@ -1,10 +1,11 @@
 rule measure:
-    """Compute one run's capacities, rival measures and bounds."""
+    """Compute one run's capacities, rival measures, estimates and bounds."""
     input:
         model=STUDY.model_of,
         initial=STUDY.if_trained("initial"),
         outcome=STUDY.if_trained("outcome"),
         dataset=STUDY.if_trained("dataset"),
+        twin=STUDY.if_trained("twin") if STUDY.study.analysis.twin else [],
     output:
         measures=f"{EXPERIMENT}/measures/{{run}}.json",
     log:

@@ -26,3 +26,27 @@ rule train:
         fnoflow=step("train", briefs.run, context=briefs.machine),
     shell:
         "exec {params.fnoflow} --log {log:q}"
+
+
+rule train_twin:
+    """Train a run again on half of its samples, under `analysis.twin`."""
+    input:
+        dataset=STUDY.if_trained("dataset"),
+        initial=STUDY.if_trained("initial"),
+    output:
+        twin=f"{RESULTS}/runs/{{run}}/twin.nc",
+    log:
+        f"{LOGS}/train_twin/{{run}}.log",
+    wildcard_constraints:
+        run="[0-9a-f]+",
+    conda:
+        "../envs/learning.yaml"
+    threads: MACHINE.threads
+    resources:
+        gpu=int(CUDA),
+        mem_mb=lambda w, attempt: attempt * memory_mb(STUDY.run(w.run), CUDA),
+        runtime=lambda w, attempt: attempt * runtime_minutes(STUDY.run(w.run)),
+    params:
+        fnoflow=step("train_twin", context=briefs.twin),
+    shell:
+        "exec {params.fnoflow} --log {log:q}"

@@ -1,0 +1,68 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import made_up
+from fnoflow.report import estimates
+
+
+def study(estimated, measured, datasets="one"):
+    """Runs with these unseen losses. Training loss falls from 0.9, and test losses mislead."""
+    made = made_up.experiment(runs=len(measured), p=(2.0,), q=(2.0,), rivals=False)
+    train = 0.9 - np.arange(len(measured)) / 100
+    shared = pd.DataFrame({"run": made.runs["run"], "loss": "squared", "train_loss": train})
+    held_out = shared.assign(split="holdout", split_loss=measured, gap=measured - train)
+    rows = shared.assign(measure="symmetry_gap", unseen_loss=estimated, gap=estimated - train)
+    return replace(
+        made,
+        runs=made.runs.assign(dataset=datasets),
+        gaps=pd.concat([held_out.assign(split="test", split_loss=9.0, gap=8.0), held_out]),
+        estimates=rows.assign(margin=0.3, note=np.where(np.isnan(estimated), "Obeys.", "Assumes.")),
+    )
+
+
+def test_the_pick_and_its_cost():
+    made = study([2.2, 1.5, 4.0, 3.0], [2.0, 2.5, 4.0, 3.0])
+    assert estimates.finding(made).endswith(
+        "held-out loss to within 5% in the median run, and 40% in the worst. It would have picked "
+        "run run0001, whose held-out loss is 25% above the lowest."
+    )
+    assert estimates.choice_listing(made).rows == [
+        ["symmetry_gap", "one", "run0001", "4", "2.50", "25%"],
+        ["training loss", "one", "run0003", "4", "3.00", "50%"],
+    ]
+    (row,) = estimates.accuracy_listing(made).rows
+    assert row == ["symmetry_gap", "4", "0.67", "5%", "40%", "0.300", "75%"]
+
+
+def test_kendall_is_scipys():
+    estimated, measured = np.random.default_rng(0).uniform(1, 2, (2, 30))
+    table = estimates.compared(study(estimated, measured))
+    expected = stats.kendalltau(table["gap"], table["measured_gap"]).statistic
+    assert estimates._kendall(table) == pytest.approx(expected)
+
+
+def test_runs_are_compared_only_on_one_data_set():
+    made = study([1.0, 2.0, 21.0, 20.0], [1.0, 2.0, 20.0, 22.0], list("aabb"))
+    assert "on 2 data sets, the worst is run run0003" in estimates.finding(made)
+    assert "10% above the lowest" in estimates.finding(made)
+    assert estimates.accuracy_listing(made).rows[0][2] == "0.00"
+
+
+def test_runs_without_an_estimate_are_counted_with_the_reason():
+    made = study([np.nan, 2.0, 3.0], [1.0, 2.0, 3.5])
+    assert estimates.notes(made) == [
+        "symmetry_gap for 2 of 3 runs. Assumes.",
+        "No symmetry_gap for 1 of 3 runs. Obeys.",
+    ]
+    gaps = estimates.figure(made, notice="").axes[0]
+    drawn = np.concatenate([dots.get_offsets() for dots in gaps.collections[1:]])
+    np.testing.assert_allclose(sorted(drawn.tolist()), [[1.11, 1.11], [2.62, 2.12]])
+    np.testing.assert_array_equal(*gaps.lines[0].get_data())
+
+    none = study([np.nan] * 3, [1.0, 2.0, 3.0])
+    assert estimates.finding(none) == ""
+    assert estimates.choice_listing(none).rows == []
