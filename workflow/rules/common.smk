@@ -1,10 +1,6 @@
 # Every rule has one param, which runs fnoflow/steps/RULE.py on the rule's named inputs and outputs.
 # Its settings and its code decide whether it reruns; the shell line and the context never do.
-<<<<<<< HEAD
-# Only `train`, and `generate` where it is long, go to a cluster's queue.
-=======
-# Only `train` and `train_twin` go to a cluster's queue.
->>>>>>> 62bb73c (Make the estimate a measure of every run)
+# Only `train`, `train_twin`, and `generate` where it is long, go to a cluster's queue.
 from fnoflow.study.costs import memory_mb, runtime_minutes
 from fnoflow.wiring import briefs
 from fnoflow.wiring.wires import one_of
