@@ -10,6 +10,7 @@ import xarray as xr
 from fnoflow.formats.experiment import Design, Experiment
 from fnoflow.report.section import Section
 from fnoflow.stats.correlation import correlations, points
+from fnoflow.stats.curves import learning_curves
 from fnoflow.stats.summary import statistics
 
 GRID = (1.0, 1.2, 1.6, 2.0, 4.0, np.inf)
@@ -40,6 +41,7 @@ def experiment(
     q=GRID,
     rivals=True,
     name="random",
+    lucky=False,
     seed=0,
 ):
     """A study like Table 1's. With d the standardised weight decay and z, e standard normal,
@@ -76,7 +78,7 @@ def experiment(
             "operator_product": 20 + z - confound * decay + rng.normal(size=runs),
         }
     design = Design(name, "capacity", list(p), list(q), list(settings))
-    return assemble(design, settings, gap, measures, noise, rng)
+    return assemble(design, settings, gap, measures, noise, rng, lucky)
 
 
 def blur(p, q):
@@ -94,6 +96,7 @@ def scaling(
     p=(2.0, 4.0, 8.0, np.inf),
     q=(1.0, 2.0, np.inf),
     name="depth1",
+    lucky=False,
     seed=0,
 ):
     """A study like Table 2's: gap ~ k^exponent, and the norms, trained or not, ~ k^(D/p).
@@ -114,7 +117,45 @@ def scaling(
         "initial_spectral_product": norms(0.01),
     }
     design = Design(name, "scaling", list(p), list(q), ["modes"])
-    return assemble(design, pd.DataFrame({"modes": k, "depth": depth}), gap, measures, noise, rng)
+    settings = pd.DataFrame({"modes": k, "depth": depth})
+    return assemble(design, settings, gap, measures, noise, rng, lucky)
+
+
+def curve(
+    *,
+    power=-1.0,
+    sizes=(25, 50, 100, 200, 400),
+    draws=3,
+    modes=(8,),
+    gap=2.0,
+    noise=0.5,
+    drift=0.0,
+    scatter=0.05,
+    name="samples",
+    seed=0,
+):
+    """A grid over data.train, data.seed and modes. With x = m / 100, on average
+
+        training loss = 4 x^power,   unseen loss = (4 + gap) x^power.
+
+    A sample's hardness is log-normal with spread `noise`, and the same for all runs of a data seed.
+    The gap has a share `scatter` of its own in each run. `drift` is the spread of its slope between
+    data seeds, which no sample's loss gives away.
+    """
+    rng = np.random.default_rng(seed)
+    names = ["data.seed", "modes", "data.train"]
+    settings = pd.DataFrame(product(range(draws), modes, sizes), columns=names).assign(seed=0)
+    draw, m = settings["data.seed"].to_numpy(), settings["data.train"].to_numpy()
+    split = np.repeat(["train", "test"], [max(sizes), 200])
+    hardness = rng.lognormal(-(noise**2) / 2, noise, (draws, len(split)))[draw]
+    own = drift * rng.normal(size=draws)[draw] * np.log(m / 100) + scatter * rng.normal(size=len(m))
+    level = (4 + np.outer(gap * (1 + own), split == "test")) * (m[:, None] / 100) ** power
+    lacking = (split == "train") & (np.arange(len(split)) >= m[:, None])
+    varied = ["data.train", *["modes"] * (len(modes) > 1)]
+    design = Design(name, "capacity", [2.0], [2.0], varied)
+    measures = {"capacity": {(2.0, 2.0): m + rng.normal(size=len(m))}}
+    squared = np.where(lacking, np.nan, level * hardness)
+    return from_losses(design, settings, squared, split, measures)
 
 
 def sweep(**options):
@@ -143,37 +184,60 @@ def with_measure(study, name, values, p=np.nan, q=np.nan):
     return replace(study, measures=measures)
 
 
+def with_bounds(study, log10_of_size):
+    """Theorem 4 at two cells, of which the tighter has that value at each `data.train`."""
+    m = study.runs["data.train"]
+    common = {"run": study.runs["run"], "bound": "theorem4", "q": 2.0, "log10_trivial": 1.0}
+    cells = [
+        pd.DataFrame(common | {"p": p, "log10_value": log10_of_size(m) + looser})
+        for p, looser in ((1.0, m), (2.0, 0))
+    ]
+    return replace(study, bounds=pd.concat(cells, ignore_index=True))
+
+
 def section(study, published=None):
     """The study with its results, as the report takes it."""
     table = statistics(study, resamples=100, permutations=100)
-    return Section(study, correlations(study), points(study), table, None, published, None)
+    curves = learning_curves(study, 0.95) if "data.train" in study.design.varied else None
+    return Section(study, correlations(study), points(study), table, None, published, None, curves)
 
 
-def assemble(design, settings, gap, measures, noise, rng):
+def assemble(design, settings, gap, measures, noise, rng, lucky=False):
     """An experiment whose runs have the true squared gaps `gap`, measured on shared samples.
 
     A sample is hard for all runs, for some runs more than others, and a little for each alone.
-    `measures` maps a name to values (run,), or to a dict of them by (p, q).
+    Unless `lucky`, the training samples are exactly as hard as the average.
     """
     count = len(gap)
-    ids = [f"run{i:04d}" for i in range(count)]
     split = np.repeat(list(SAMPLES), list(SAMPLES.values()))
     train_loss = 10 + rng.uniform(-1, 1, count)
     hardness = rng.normal(size=(2, len(split)))
     luck = hardness[0] + np.outer(gap - 2, hardness[1]) + rng.normal(size=(count, len(split))) / 3
-    luck[:, split == "train"] -= luck[:, split == "train"].mean(axis=1, keepdims=True)
+    if not lucky:
+        luck[:, split == "train"] -= luck[:, split == "train"].mean(axis=1, keepdims=True)
     squared = np.abs(train_loss[:, None] + np.outer(gap, split != "train") + noise * luck)
+    return from_losses(design, settings, squared, split, measures)
+
+
+def from_losses(design, settings, squared, split, measures):
+    """An experiment from each sample's loss (run, sample), which is NaN where a run lacks it.
+
+    `measures` maps a name to values (run,), or to a dict of them by (p, q).
+    """
+    count = len(squared)
+    ids = [f"run{i:04d}" for i in range(count)]
     losses = {"squared": squared, "relative": np.sqrt(squared / 200)}
 
     gaps = []
-    for part, (loss, values) in product(("test", "holdout"), losses.items()):
-        train, held = values[:, split == "train"].mean(axis=1), values[:, split == part]
+    parts = [part for part in ("test", "holdout") if part in split]
+    for part, (loss, values) in product(parts, losses.items()):
+        train, held = np.nanmean(values[:, split == "train"], axis=1), values[:, split == part]
         columns = {"run": ids, "split": part, "loss": loss, "train_loss": train}
         columns |= {"split_loss": held.mean(axis=1), "gap": held.mean(axis=1) - train}
         error = held.std(axis=1, ddof=1) / np.sqrt(held.shape[1])
         gaps.append(pd.DataFrame(columns | {"standard_error": error}))
 
-    runs = pd.DataFrame({"run": ids, **FIXED, **settings, "seed": range(count)})
+    runs = pd.DataFrame({"run": ids, **FIXED, "seed": range(count), **settings})
     runs = runs.assign(bins=runs["modes"], train_loss=gaps[0]["train_loss"])
     runs = runs.assign(test_loss=gaps[0]["split_loss"], gap=gaps[0]["gap"])
     measures = measures | {name: runs[name] for name in ("weight_decay", "modes", "train_loss")}

@@ -33,6 +33,7 @@ COLUMNS = {
     "history": ("run", "epoch", "loss", "test_loss", "test_samples", "capacity"),
 }
 FILES = (*(f"{name}.csv" for name in COLUMNS), "capacities.csv", "samples.nc", "design.json")
+CURVE_FILES = ("learning_curve.csv", "learning_curve_powers.csv")  # if it varies DATA_TRAIN
 # The baselines of a design.json that names none, in the order in which notes list them.
 DEFAULT_BASELINES = ("weight_decay", "modes", "train_loss", "parameters")
 
@@ -54,6 +55,7 @@ class Design:
     # may predict it in either direction.
     baselines: list[str] = field(default_factory=lambda: list(DEFAULT_BASELINES))
     repeats: int = 0  # runs that are left out, since each is the same model as another
+    drawn: bool = False  # whether the runs draw their settings at random, and form no grid
 
 
 @dataclass(frozen=True)
@@ -92,10 +94,15 @@ def write_experiment(experiment: Experiment, folder: Path) -> None:
     write_text(folder / "design.json", json.dumps(design, indent=1) + "\n")
 
 
-def read_experiment(folder: Path) -> Experiment:
-    design: dict[str, Any] = json.loads((folder / "design.json").read_text(encoding="utf-8"))
+def read_design(path: Path) -> Design:
+    design: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
     design |= {axis: [float(value) for value in design[axis]] for axis in "pq"}
+    return Design(**design)
+
+
+def read_experiment(folder: Path) -> Experiment:
+    design = read_design(folder / "design.json")
     with open_netcdf(folder / "samples.nc", "sample table", "Delete it and rerun.") as content:
         samples = content.load()
     tables = {name: read_table(folder / f"{name}.csv") for name in COLUMNS}
-    return Experiment(design=Design(**design), samples=samples, **tables)
+    return Experiment(design=design, samples=samples, **tables)

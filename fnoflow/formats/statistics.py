@@ -5,6 +5,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 Cell = tuple[float, float]  # (p, q)
+CONDITIONAL = "conditional on these samples"  # the note of what does not allow for other ones
 
 
 class Statistic(StrEnum):

@@ -45,8 +45,8 @@ def verdict(section: Section, alpha: float) -> str:
     tests = _tests(section)
     if tests:
         # The first test holds fixed the strongest common cause that the experiment has.
-        within, p = tests[0]
-        text += " " + _link(within, significant=p <= alpha)
+        within, _ = tests[0]
+        text += " " + _link(within)
     return text
 
 
@@ -67,9 +67,9 @@ def evidence(section: Section) -> list[str]:
     for within, p in _tests(section):
         text = (
             f"Among runs {_SAME[within.statistic]}, the best rank correlation is "
-            f"{with_interval(within)}, at {cell_name(within.p, within.q)} (permutation p-value "
-            f"{p_value(p)} on these samples, corrected for the choice of cell)."
+            f"{with_interval(within)}, at {cell_name(within.p, within.q)}"
         )
+        text += "." if math.isnan(p) else f" (p-value of a positive link: {p_value(p)})."
         held_out = ("holdout", section.design.loss)
         again = section.row("capacity", within.statistic, within.cell, held_out)
         if again.defined and section.design.split != "holdout":
@@ -103,23 +103,20 @@ def _rival(section: Section, lead: StatisticRow) -> str:
     return ""
 
 
-def _link(within: StatisticRow, *, significant: bool) -> str:
-    """The p-value takes the unseen samples as given. Only the interval allows for other ones."""
+def _link(within: StatisticRow) -> str:
     among = f"among runs {_SAME[within.statistic]}"
     if within.high < 0:
         return f"The link is reversed {among}."
-    if not significant or within.low <= 0:
-        return f"The link is not established {among}."
-    if not within.has_interval:
-        return f"The link still holds {among}, on these samples."
-    return f"The link still holds {among}."
+    if within.low > 0:
+        return f"The link still holds {among}."
+    return f"The link is not established {among}."
 
 
 def _tests(section: Section) -> list[tuple[StatisticRow, float]]:
-    """The permutation tests that hold something fixed: each one's strongest cell and p-value."""
+    """The tests that hold something fixed: each one's strongest cell and p-value."""
     tests = []
     if "weight_decay" in section.varied:
         tests.append(section.test("capacity", Statistic.WITHIN_DECAY))
     if set(section.varied) - {"weight_decay"}:
         tests.append(section.test("capacity", Statistic.WITHIN_SETTINGS))
-    return [(within, p) for within, p in tests if within.defined and not math.isnan(p)]
+    return [(within, p) for within, p in tests if within.defined]

@@ -6,8 +6,10 @@ A claim rests on an interval or a p-value, never on a bare coefficient. A claim 
 
 from dataclasses import dataclass
 
+import pandas as pd
+
 from fnoflow.formats.statistics import Statistic
-from fnoflow.report import capacity_verdict, scaling_verdict
+from fnoflow.report import capacity_verdict, curves, scaling_verdict
 from fnoflow.report.section import Section
 from fnoflow.report.tables import cell_name, comparison
 from fnoflow.report.wording import count, fixed, listing, measure_name, number, percent, share, span
@@ -22,14 +24,64 @@ class Finding:
 
 
 def finding(section: Section, confidence: float) -> Finding:
+    """A learning curve leads where there is one. With no verdict, the errors themselves do."""
     judge = scaling_verdict if section.design.correlate == "scaling" else capacity_verdict
     if section.defined.empty:
         reasons = "; ".join(section.undefined)
         verdict = f"No verdict: the correlation is undefined at every (p, q) ({reasons})."
-        return Finding(_scope(section), verdict, [], _cautions(section))
-    evidence = [_table(section), *judge.evidence(section), _paper(section)]
-    verdict = judge.verdict(section, 1 - confidence)
+        evidence = []
+    else:
+        verdict = judge.verdict(section, 1 - confidence)
+        evidence = [_table(section), *judge.evidence(section), _paper(section)]
+    decided = not verdict.startswith("No verdict")
+    trend = curves.verdict(section.curves, section.design) if section.curves else ""
+    if trend:
+        on_capacity = [verdict, *evidence]
+        if not decided:
+            on_capacity = [verdict.replace("No verdict", "No verdict on the capacity")]
+        evidence = [_errors(section), *on_capacity]
+        verdict = f"{trend} {_reach(section)}"
+    elif decided:
+        evidence.append(_errors(section))
+        verdict = f"{verdict} {_reach(section)}"
+    else:
+        verdict = f"{verdict} {_errors(section)}".strip()
     return Finding(_scope(section), verdict, list(filter(None, evidence)), _cautions(section))
+
+
+def _errors(section: Section) -> str:
+    """What was measured, which needs no second run."""
+    design = section.design
+    gaps = section.experiment.gaps
+    gaps = gaps[gaps["split"] == design.split]
+    named = gaps[gaps["loss"] == design.loss]
+    if named.empty:
+        return ""
+    text = f"gap is {_range(named['gap'])}"
+    if not section.evaluated:
+        return f"The {text}."
+    relative = _range(gaps.loc[gaps["loss"] == "relative", "split_loss"])
+    unseen = "test" if design.split == "test" else "held-out"
+    return (
+        f"The relative {unseen} error is {relative}. In {design.loss} loss the {text}, with a "
+        f"standard error of {_range(named['standard_error'])}."
+    )
+
+
+def _range(values: pd.Series) -> str:
+    return span(number(values.min()), number(values.max()))
+
+
+def _reach(section: Section) -> str:
+    """For which samples a verdict holds."""
+    if section.training_sets > 1:
+        return f"That is over {section.training_sets} training sets."
+    if not section.evaluated:
+        return "That is for one training set and one test set."
+    return (
+        "That is for one training set, and another may give other models: to see, make data.seed "
+        "an axis of generated data."
+    )
 
 
 def _scope(section: Section) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from fnoflow.formats.statistics import Cell, Statistic, StatisticRow
+from fnoflow.formats.statistics import CONDITIONAL, Cell, Statistic, StatisticRow
 from fnoflow.report.section import Section
 from fnoflow.report.tables import blocks, exponent, grid
 from fnoflow.report.wording import MISSING, fixed, number, p_value, percent, with_interval
@@ -98,13 +98,19 @@ def cells(section: Section) -> Listing:
     rows = []
     for cell in zip(section.correlations["p"], section.correlations["q"], strict=True):
         found = [section.row(measure, statistic, cell) for statistic in columns.values()]
-        rows.append([_cell(cell), *map(with_interval, found)])
+        # The range of the shuffles is no interval, and would seem to contradict their p-value.
+        shown = [
+            fixed(row.value) if row.note == CONDITIONAL else with_interval(row) for row in found
+        ]
+        rows.append([_cell(cell), *shown])
     return Listing(["p, q", *columns], rows)
 
 
 def ranking(section: Section) -> list[Rank]:
     """The measures by Pearson's r at their best cell. Those that have none come last."""
     ranks = [_rank(section, name) for name in section.experiment.measures["measure"].unique()]
+    if not any(rank.best.defined for rank in ranks):
+        return []
     return sorted(ranks, key=lambda rank: -rank.best.value if rank.best.defined else math.inf)
 
 
@@ -143,7 +149,7 @@ def _rank(section: Section, measure: str) -> Rank:
         "" if measure == "capacity" else with_interval(lead),
         fixed(at_best(Statistic.SPEARMAN)),
         fixed(at_best(Statistic.KENDALL)),
-        fixed(within.value),
+        with_interval(within),
         p_value(p),
         fixed(at_best(Statistic.PARTIAL_SPEARMAN)),
         fixed(at_best(Statistic.GRANULATED_KENDALL_MEAN)),

@@ -11,7 +11,7 @@ import yaml
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from fnoflow.report import estimates, guarantees, listings, provenance, training, wording
+from fnoflow.report import curves, estimates, guarantees, listings, provenance, training, wording
 from fnoflow.report.findings import finding
 from fnoflow.report.rademacher import rademacher_figure
 from fnoflow.report.scatter import Panel, scatter
@@ -97,6 +97,7 @@ def _part(
     if not estimates.compared(experiment).empty:
         pictures["estimates"] = _picture(estimates.figure(experiment, notice=notice))
     return {
+        "samples": _samples(section, bounds, notice),
         "section": section,
         "design": section.design,
         "pictures": pictures,
@@ -116,6 +117,18 @@ def _part(
         "certificates": guarantees.certificate_listing(experiment),
         "settings": provenance.run_settings(experiment),
         "diverged": provenance.diverged(experiment),
+    }
+
+
+def _samples(section: Section, bounds: dict[str, dict[str, Any]], notice: str) -> dict[str, Any]:
+    """The learning curves of an experiment that has some."""
+    found = section.curves
+    if found is None or found.points.empty:
+        return {}
+    return {
+        "picture": _picture(curves.curve_figure(found, section.design, bounds, notice=notice)),
+        "listing": curves.curve_listing(found, section.design, bounds),
+        "bounds": curves.bound_finding(found, bounds),
     }
 
 

@@ -38,11 +38,11 @@ def verdict(section: Section, alpha: float) -> str:
         text += f" and falls in {falling}"
     shuffled = section.row("scaling", Statistic.TABLE_SHUFFLED_P, section.best_cell).value
     trained = section.row("scaling", Statistic.TABLE_MINUS_INITIAL_NORMS, section.best_cell)
-    if shuffled > alpha:
-        text += ", but shuffled gaps can give as high an r, so this is no evidence about the gap."
+    if shuffled >= alpha:
+        text += ", but it does not clearly beat shuffled gaps, so it is no evidence about the gap."
     elif trained.low <= 0:
         text += ", but trained norms do not clearly do better than untrained ones."
-    elif shuffled <= alpha and trained.low > 0:
+    elif shuffled < alpha and trained.low > 0:
         text += ". In the best cell, neither shuffled gaps nor untrained norms do as well."
     else:
         text += ", but not every control could be computed."
@@ -56,10 +56,10 @@ def evidence(section: Section) -> list[str]:
     values = [f"{fixed(row.value)} {how}" for how, row in controls.items() if row.defined]
     if values:
         text = f"In the best cell, r becomes {listing(values)}."
-        shuffled = section.row("scaling", Statistic.TABLE_SHUFFLED_P, cell)
-        if shuffled.defined:
+        shuffled = section.p_value("scaling", Statistic.TABLE_SHUFFLED_P, cell)
+        if not math.isnan(shuffled):
             text += (
-                f" The p-value against shuffled gaps is {p_value(shuffled.value)}, corrected for "
+                f" The p-value against shuffled gaps is {p_value(shuffled)}, corrected for "
                 "the choice of cell."
             )
         found.append(text)

@@ -1,13 +1,15 @@
 """One experiment with its results, and look-ups into its table of statistics."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
-from fnoflow.formats.experiment import Design, Experiment
-from fnoflow.formats.statistics import Cell, Statistic, StatisticRow
+from fnoflow.formats.curves import Curves
+from fnoflow.formats.experiment import DATA_SEED, Design, Experiment
+from fnoflow.formats.statistics import CONDITIONAL, Cell, Statistic, StatisticRow
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Section:
     table: str | None  # the study's table that this experiment gives, such as table1
     published: int | None  # the paper's table to compare it with
     figure: str | None  # the study's figure that shows it, such as figure3
+    curves: Curves | None = None  # if it varies the number of training samples
 
     @property
     def design(self) -> Design:
@@ -58,6 +61,12 @@ class Section:
         runs = self.experiment.runs
         return [name for name in self.design.varied if name in runs and runs[name].nunique() > 1]
 
+    @property
+    def training_sets(self) -> int:
+        """Independent draws of the data. A set that is the front of another does not count."""
+        runs = self.experiment.runs
+        return int(runs[DATA_SEED].nunique(dropna=False)) if DATA_SEED in runs else 1
+
     def rows(
         self, measure: str, statistic: Statistic, gap: tuple[str, str] | None = None
     ) -> list[StatisticRow]:
@@ -83,15 +92,19 @@ class Section:
         return StatisticRow(measure, statistic)
 
     def test(self, measure: str, statistic: Statistic) -> tuple[StatisticRow, float]:
-        """The cell in which a permutation test's statistic is strongest, and its p-value."""
+        """The cell in which a test's statistic is strongest, and its p-value."""
         two_sided = measure in self.design.baselines
         best = max(
             (row for row in self.rows(measure, statistic) if row.defined),
             key=lambda row: abs(row.value) if two_sided else row.value,
             default=StatisticRow(measure, statistic),
         )
-        p = self.row(measure, Statistic(f"{statistic}_p"), best.cell)
-        return best, p.value
+        return best, self.p_value(measure, Statistic(f"{statistic}_p"), best.cell)
+
+    def p_value(self, measure: str, statistic: Statistic, cell: Cell | None) -> float:
+        """NaN for one that takes the samples as given, since that does not hold its level."""
+        row = self.row(measure, statistic, cell)
+        return math.nan if row.note == CONDITIONAL else row.value
 
     @cached_property
     def _rows(self) -> dict[tuple[str, Statistic, str, str], list[StatisticRow]]:

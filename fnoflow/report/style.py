@@ -36,6 +36,7 @@ _STYLE = {
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.formatter.min_exponent": 3,  # a log axis reads 0.3, not 3 x 10^-1
     "axes.formatter.useoffset": False,
     "axes.formatter.use_mathtext": True,
     "lines.linewidth": 1.2,

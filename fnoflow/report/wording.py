@@ -2,12 +2,20 @@
 
 import math
 from collections.abc import Iterable
-
-from fnoflow.formats.statistics import StatisticRow
+from typing import Protocol
 
 MISSING = "n/a"
 _MINUS = str.maketrans("-", "\N{MINUS SIGN}")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class Interval(Protocol):
+    @property
+    def value(self) -> float: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
 
 
 def fixed(value: float, digits: int = 2) -> str:
@@ -16,9 +24,9 @@ def fixed(value: float, digits: int = 2) -> str:
     return f"{value:z.{digits}f}".replace("inf", "∞").translate(_MINUS)
 
 
-def with_interval(row: StatisticRow) -> str:
+def with_interval(row: Interval) -> str:
     """0.52 [0.31, 0.70], unbroken at the end of a line. With no interval, the value alone."""
-    if not row.has_interval:
+    if math.isnan(row.low) or math.isnan(row.high):
         return fixed(row.value)
     text = f"{fixed(row.value)} [{fixed(row.low)}, {fixed(row.high)}]"
     return text.replace(" ", "\N{NO-BREAK SPACE}")
@@ -49,7 +57,13 @@ def percent(share: float) -> str:
 
 
 def p_value(value: float) -> str:
-    return MISSING if math.isnan(value) else f"{value:.2g}"
+    """Two digits, rounded down so that a value under a level stays under it."""
+    if math.isnan(value):
+        return MISSING
+    if value < 1e-4:
+        return "<\N{NO-BREAK SPACE}0.0001"
+    step = 10.0 ** (math.floor(math.log10(value)) - 1)
+    return f"{math.floor(round(value / step, 9)) * step:.2g}"
 
 
 def count(amount: int, noun: str) -> str:
@@ -79,6 +93,7 @@ def listing(items: Iterable[str]) -> str:
 def measure_name(name: str) -> str:
     """A measure or a setting, inside a sentence."""
     spoken = {
+        "data.train": "the number of training samples",
         "modes": "the number of modes",
         "parameters": "the number of parameters",
         "train_loss": "training loss",

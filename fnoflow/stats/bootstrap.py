@@ -1,4 +1,4 @@
-"""Correlations in bootstrap resamples of both the runs and the samples they were tested on.
+"""Correlations in bootstrap resamples of both the runs and their samples.
 
 `scipy.stats.bootstrap` resamples one axis and calls the statistic on copies of the data. Here a
 resample is a count per run, which turns each coefficient into a few matrix products for all
@@ -12,37 +12,82 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from fnoflow.stats.cells import Gap
 from fnoflow.stats.correlation import ROUNDING, Array, scaled
 from fnoflow.stats.groups import Indices, membership, pairs_within
+from fnoflow.stats.intervals import student
+from fnoflow.stats.sharing import Sharing
 
 BLOCK = 2**17  # elements of a temporary array that stay in the cache
 
 
 @dataclass(frozen=True)
 class Resamples:
-    """Each array is (run, resample)."""
+    """`counts` and `gaps` are (run, resample).
 
-    drawn: Indices  # the runs that make up each resample
-    counts: Array  # how often each run was drawn
-    gaps: Array  # each run's gap on the resample's test samples
-
-
-def resample(gap: Array, losses: Array | None, count: int, rng: np.random.Generator) -> Resamples:
-    """Draw runs, and for all of them the same test samples from `losses` (run, sample).
-
-    If sample j of m is drawn w_j times, a run's gap moves by sum_j (w_j - 1) loss_j / m.
+    With several data seeds, the last resamples are a jackknife: each leaves out one seed's runs,
+    and the very last leaves out none. `folded` adds their spread to that of the others.
     """
-    runs = len(gap)
-    drawn = rng.integers(runs, size=(runs, count))
-    counts = np.array([np.bincount(chosen, minlength=runs) for chosen in drawn.T], dtype=float)
-    gaps = np.repeat(gap[:, None], count, axis=1)
-    if losses is not None:
-        samples = losses.shape[1]
-        chances = np.full(samples, 1 / samples)
-        for part in blocks(count, samples // 16):
-            weights = rng.multinomial(samples, chances, part.stop - part.start)
-            gaps[:, part] += losses @ (weights.T - 1) / samples
-    return Resamples(drawn, np.ascontiguousarray(counts.T), gaps)
+
+    counts: Array  # how often each run was drawn, scaled to add up to the number of runs
+    gaps: Array  # each run's gap on the resample's samples
+    units: int  # the independent runs
+    mixing: Array  # (jackknife resample, other resample)
+
+    def folded(self, replicates: Array) -> Array:
+        """A statistic's values (..., resample) as draws of it, without the jackknife's own."""
+        drawn = self.mixing.shape[1]
+        return replicates[..., :drawn] + replicates[..., drawn:] @ self.mixing
+
+
+def resample(gap: Gap, count: int, confidence: float, rng: np.random.Generator) -> Resamples:
+    """Draw runs, and for all runs of a data seed the same training and unseen samples."""
+    sharing = gap.sharing
+    units = sharing.units
+    drawn = rng.integers(units, size=(units, count))
+    counts = np.array([np.bincount(chosen, minlength=units) for chosen in drawn.T], dtype=float)
+    counts = counts.T[sharing.unit]
+    gaps = np.repeat(gap.values[:, None], count, axis=1)
+    for draw in range(sharing.draws):
+        own = sharing.draw == draw
+        for sign, losses in ((1, gap.losses), (-1, gap.training)):
+            if losses is not None:
+                gaps[own] += sign * _moved(losses[own], count, rng)
+    mixing = np.empty((0, count))
+    if sharing.draws > 1:
+        kept = sharing.draw[:, None] != np.arange(sharing.draws + 1)
+        counts = np.hstack([counts, kept])
+        gaps = np.hstack([gaps, np.broadcast_to(gap.values[:, None], kept.shape)])
+        mixing = _mixing(sharing, count, confidence, rng)
+    counts *= len(counts) / counts.sum(axis=0)
+    return Resamples(np.ascontiguousarray(counts), gaps, units, mixing)
+
+
+def _moved(losses: Array, count: int, rng: np.random.Generator) -> Array:
+    """How the means of `losses` (run, sample) move, (run, resample).
+
+    If sample j of n is drawn w_j times, a mean moves by sum_j (w_j - 1) loss_j / n.
+    """
+    samples = losses.shape[1]
+    chances = np.full(samples, 1 / samples)
+    moves = []
+    for part in blocks(count, samples // 16):
+        weights = rng.multinomial(samples, chances, part.stop - part.start)
+        moves.append(losses @ (weights.T - 1) / samples)
+    return np.hstack(moves)
+
+
+def _mixing(sharing: Sharing, count: int, confidence: float, rng: np.random.Generator) -> Array:
+    """Random weights that give sum_k weight_k (theta_k - theta) the jackknife's variance.
+
+    That variance, (K - 1) / K sum_k (theta_k - theta)^2, has K - 1 degrees of freedom. It is scaled
+    so that an interval's half-width is sqrt(t_runs^2 s_runs^2 + t_seeds^2 s_seeds^2).
+    """
+    draws = sharing.draws
+    t_seeds = stats.t.ppf((1 + confidence) / 2, draws - 1)
+    scale = np.sqrt((draws - 1) / draws) * t_seeds / student(sharing.units, confidence)
+    weights = scale * rng.normal(size=(draws, count))
+    return np.vstack([weights, -weights.sum(axis=0)])
 
 
 def blocks(length: int, width: int) -> list[slice]:
@@ -89,12 +134,12 @@ def spearman(x: Array, resamples: Resamples, groupings: Sequence[Indices]) -> li
     within = [np.empty((cells, count)) for _ in groupings]
     for part in blocks(count, runs // 2):
         counts = np.ascontiguousarray(resamples.counts[:, part])
-        rank_y = _centred_ranks(resamples.gaps[:, part], resamples.drawn[:, part])
+        rank_y = _centred_ranks(resamples.gaps[:, part], counts)
         weighted_y = counts * rank_y
         yy = _dot(weighted_y, rank_y)
         groups = []
         for members in memberships:
-            sizes = np.maximum(members @ counts, 1)
+            sizes = np.maximum(members @ counts, ROUNDING)
             means_y = members @ weighted_y / sizes
             yy_within = _less(yy, _dot(sizes * means_y, means_y))
             groups.append((members, sizes, means_y, yy_within))
@@ -103,7 +148,7 @@ def spearman(x: Array, resamples: Resamples, groupings: Sequence[Indices]) -> li
         for cell, order in enumerate(orders):
             # A run's mid-rank follows from how many of the drawn runs lie below it.
             np.cumsum(counts[order], axis=0, out=running[1:])
-            rank_x = (running[below[cell]] + running[up_to[cell]]) / 2 - runs / 2
+            rank_x = (running[below[cell]] + running[up_to[cell]] - running[-1]) / 2
             weighted_x = counts * rank_x
             xy = _dot(weighted_x, rank_y)
             xx = _dot(weighted_x, rank_x)
@@ -148,12 +193,15 @@ def kendall(x: Array, resamples: Resamples, rng: np.random.Generator) -> Array:
     return _ratio(agreement, pairs - tied_x, untied_y)
 
 
-def _centred_ranks(values: Array, drawn: Indices) -> Array:
-    """Each run's rank among the drawn runs less the mean rank, (run, resample); 0 if not drawn."""
-    ranks = stats.rankdata(np.take_along_axis(values, drawn, axis=0), axis=0)
-    centred = np.zeros(values.shape)
-    np.put_along_axis(centred, drawn, ranks - (len(values) + 1) / 2, axis=0)
-    return centred
+def _centred_ranks(values: Array, counts: Array) -> Array:
+    """Each run's mid-rank among the drawn runs less the mean rank; all are (run, resample)."""
+    running = np.zeros((len(values) + 1, values.shape[1]))
+    in_order = np.take_along_axis(counts, np.argsort(values, axis=0), axis=0)
+    np.cumsum(in_order, axis=0, out=running[1:])
+    below = stats.rankdata(values, "min", axis=0).astype(np.intp) - 1
+    up_to = stats.rankdata(values, "max", axis=0).astype(np.intp)
+    ends = np.take_along_axis(running, below, axis=0) + np.take_along_axis(running, up_to, axis=0)
+    return np.where(counts > 0, (ends - running[-1]) / 2, 0)
 
 
 def _dot(a: Array, b: Array) -> Array:

@@ -11,6 +11,7 @@ from fnoflow.formats.experiment import Experiment
 from fnoflow.formats.statistics import Statistic, StatisticRow
 from fnoflow.stats.correlation import Array, gaps_by_run
 from fnoflow.stats.groups import Indices
+from fnoflow.stats.sharing import Sharing, sharing_of
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Gap:
     values: Array  # (run,)
     standard_error: Array  # (run,), NaN if unknown
     losses: Array | None  # (run, sample): each sample's loss on the split, if stored
+    training: Array | None  # (run, sample): the same for the training samples
+    sharing: Sharing
 
 
 def cells_of(experiment: Experiment) -> MeasureColumns:
@@ -85,6 +88,8 @@ def gap_of(experiment: Experiment, split: str, loss: str) -> Gap:
         values=table["gap"].to_numpy(float),
         standard_error=table["standard_error"].to_numpy(float),
         losses=_losses(experiment, split, loss),
+        training=_losses(experiment, "train", loss),
+        sharing=sharing_of(experiment),
     )
 
 

@@ -20,30 +20,6 @@ def within(cells: MeasureColumns, gap: Array, groups: Indices) -> tuple[Array, l
     return _correlate(x, y, freedom=len(groups) - group_count)
 
 
-def within_p(cells: MeasureColumns, gap: Array, groups: Indices, shuffles: Indices) -> Array:
-    """p-values of `within`, from `shuffles` (run, permutation) of the gaps inside the groups.
-
-    Each cell is compared with the best cell of its measure in every shuffle (the max-T method of
-    Westfall and Young), so the smallest p-value of a grid is valid for the whole grid. The test
-    is one-sided, but two-sided for a baseline.
-    """
-    x = _unit(_less_group_means(cells.values, groups))
-    y = _unit(_less_group_means(gap[:, None], groups))[:, 0]
-    r = x.T @ np.column_stack([y, y[shuffles]])
-    r[cells.baseline] = np.abs(r[cells.baseline])
-    p = np.empty(len(cells))
-    for own in cells.by_measure().values():
-        p[own] = max_t(r[own])
-    return p
-
-
-def max_t(statistics: Array) -> Array:
-    """(1 + hits) / (1 + draws) from (cell, 1 + draws), whose first column is what was observed."""
-    observed = statistics[:, :1]
-    best = statistics.max(axis=0)
-    return np.mean(best >= observed - 1e-9, axis=1)  # a tie is a hit, however it was rounded
-
-
 def settings_basis(settings: pd.DataFrame) -> Array:
     """An orthonormal basis (run, rank) of the settings as categories whose effects add.
 

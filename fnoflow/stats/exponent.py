@@ -10,6 +10,7 @@ The interval holds every b whose S(b) is within t bootstrap standard errors of 0
 interval for a ratio. It is unbounded when the mean of y cannot be told from 0.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -55,24 +56,39 @@ def fit_exponent(
         return _Sums(factor @ gaps, (factor * log_k) @ gaps, counts)
 
     def score(b: float, of: _Sums) -> Array:
-        power = np.exp(b * levels)
-        return of.moment - of.total * ((power * levels) @ of.counts) / (power @ of.counts)
+        return of.moment - of.total * centre(b, levels, of.counts)
 
     observed = sums(gap, np.bincount(level).astype(float))
-    if not score(-STEEPEST, observed) > 0 > score(STEEPEST, observed):
-        return ExponentFit(note="no power law fits, as too many gaps are not positive")
-    value = optimize.brentq(lambda b: score(b, observed), -STEEPEST, STEEPEST)
     if resamples is None:
-        return ExponentFit(value)
-
+        return solve(lambda b: float(score(b, observed)))
     redrawn = sums(resamples.counts * resamples.gaps, membership(level) @ resamples.counts)
-    runs = len(k)
+    runs = resamples.units
     # Residuals are smaller than errors by the two fitted parameters.
     t = student(runs, confidence) * np.sqrt(runs / (runs - 2))
+    return solve(
+        lambda b: float(score(b, observed)), lambda b: t * resamples.folded(score(b, redrawn)).std()
+    )
+
+
+def centre(b: float, log_k: Array, counts: Array) -> Array:
+    """m(b), from the distinct log k (level,) and the runs at each, (level[, resample])."""
+    power = np.exp(b * log_k)
+    return ((power * log_k) @ counts) / (power @ counts)
+
+
+def solve(
+    score: Callable[[float], float], reach: Callable[[float], float] | None = None
+) -> ExponentFit:
+    """The root of S(b), and the b around it whose |S(b)| is within `reach`(b)."""
+    if not score(-STEEPEST) > 0 > score(STEEPEST):
+        return ExponentFit(note="no power law fits, as too many gaps are not positive")
+    value = optimize.brentq(score, -STEEPEST, STEEPEST)
+    if reach is None:
+        return ExponentFit(value)
 
     def excess(b: float) -> float:
         """Positive outside the interval."""
-        return float(abs(score(b, observed)) - t * score(b, redrawn).std())
+        return abs(score(b)) - reach(b)
 
     def end(limit: float) -> float:
         if excess(limit) <= 0:

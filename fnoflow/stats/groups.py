@@ -50,12 +50,3 @@ def pairs_within(labels: Indices, rng: np.random.Generator) -> tuple[Indices, In
             complete = False
     first, second = np.concatenate(pairs, axis=1)
     return first, second, complete
-
-
-def shuffles(labels: Indices, count: int, rng: np.random.Generator) -> Indices:
-    """Random permutations (run, count) that keep every run in its group."""
-    permuted = np.empty((len(labels), count), dtype=np.intp)
-    # The whole part of a key sorts the groups, and its fraction shuffles each of them.
-    keys = labels[:, None] + rng.random(permuted.shape)
-    permuted[np.argsort(labels)] = np.argsort(keys, axis=0)
-    return permuted

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from fnoflow.stats.correlation import ROUNDING, Array
 
@@ -36,34 +36,45 @@ class CorrelationEstimate:
         draws = None if self.draws is None else np.concatenate([self.draws, -self.draws])
         return replace(self, value=value, draws=draws)
 
+    def to_z(self, r: Array) -> Array:
+        """Fisher's atanh r."""
+        return np.arctanh(r * self._shrink)
+
+    def from_z(self, z: Array) -> Array:
+        return np.clip(np.tanh(z) / self._shrink, -1, 1)
+
     def interval(self, *, simultaneous: bool = False) -> tuple[Array, Array]:
         """tanh(atanh r +- t s), with s the bootstrap standard error of atanh r; each is (cell,).
 
-        Percentile intervals are too narrow near r = 1. For the same reason, s is never taken
-        below its value for normal data (Fisher's, and Fieller, Hartley and Pearson's for ranks).
+        An end moves out to the replicates' percentile where that is further. Percentiles alone are
+        too narrow near r = 1, and t s is where the luck of the samples can flip the sign of r.
         """
         if self.draws is None:
             return np.nan * self.value, np.nan * self.value
-        n = self.runs
-        # Ranks often agree perfectly in a resample: half of one swap keeps atanh finite.
-        margin, least_variance = {
-            "pearson": (ROUNDING, 1 / (n - 3)),
-            "spearman": (6 / (n**3 - n), 1.06 / (n - 3)),
-            "kendall": (2 / (n**2 - n), 0.437 / (n - 4)),
-        }[self.coefficient]
-        shrink = 1 - margin
-        z = np.arctanh(self.value * shrink)
-        z_draws = np.arctanh(self.draws * shrink)
-        error = z_draws.std(axis=1)
-        if simultaneous:
-            deviations = z_draws - z_draws.mean(axis=1, keepdims=True)
-            t = self._critical(_largest_ratio(deviations, error))
-        else:
-            t = student(n, self.confidence)
-        reach = t * np.maximum(error, np.sqrt(least_variance))
-        low = np.tanh(z - reach) / shrink
-        high = np.tanh(z + reach) / shrink
-        return np.clip(low, -1, 1), np.clip(high, -1, 1)
+        error, tail = self._spread(self.draws, simultaneous=simultaneous)
+        z = self.to_z(self.value)
+        reach = stats.t.isf(tail, self.runs - 2) * error
+        lowest = np.quantile(self.draws, tail, axis=1, method="inverted_cdf")
+        highest = -np.quantile(-self.draws, tail, axis=1, method="inverted_cdf")
+        low = np.minimum(self.from_z(z - reach), lowest)
+        high = np.maximum(self.from_z(z + reach), highest)
+        return low, high
+
+    def p_values(self, *, either_sign: bool = False) -> Array:
+        """Of r > 0, (cell,): under 1 - confidence just if the simultaneous interval is above 0.
+
+        A cell's own p-value is twice the larger of its two tails at 0, that of t s and that of the
+        replicates. Sidak's rule corrects it for as many cells as that interval's width stands for.
+        """
+        if self.draws is None:
+            return np.nan * self.value
+        error, tail = self._spread(self.draws, simultaneous=True)
+        sign = np.sign(self.value) if either_sign else np.ones_like(self.value)
+        student_tail = stats.t.sf(sign * self.to_z(self.value) / error, self.runs - 2)
+        drawn_tail = np.mean(sign[:, None] * self.draws <= 0, axis=1)
+        own = np.minimum(2 * np.maximum(student_tail, drawn_tail), 1)
+        cells = np.log(self.confidence) / np.log1p(-2 * tail)
+        return -special.expm1(cells * special.log1p(-own))
 
     def best(self) -> tuple[float, float]:
         """An interval for the largest true correlation of all cells."""
@@ -113,6 +124,29 @@ class CorrelationEstimate:
         errors = _root_mean_square(weights @ self.draws - value[:, None])
         reach = self._reach(student(self.runs, self.confidence), errors)
         return value, value - reach, value + reach
+
+    @property
+    def _shrink(self) -> float:
+        """Ranks often agree perfectly in a resample: half of one swap keeps atanh finite."""
+        n = self.runs
+        margins = {"pearson": ROUNDING, "spearman": 6 / (n**3 - n), "kendall": 2 / (n**2 - n)}
+        return 1 - margins[self.coefficient]
+
+    def _spread(self, draws: Array, *, simultaneous: bool) -> tuple[Array, float]:
+        """The standard error of atanh r (cell,), and the chance that each end of a cell may miss.
+
+        The error is never taken below its value for normal data (Fisher's, and Fieller, Hartley
+        and Pearson's for ranks).
+        """
+        n = self.runs
+        least = {"pearson": 1 / (n - 3), "spearman": 1.06 / (n - 3), "kendall": 0.437 / (n - 4)}
+        z_draws = self.to_z(draws)
+        error = z_draws.std(axis=1)
+        tail = (1 - self.confidence) / 2
+        if simultaneous:
+            deviations = z_draws - z_draws.mean(axis=1, keepdims=True)
+            tail = stats.t.sf(self._critical(_largest_ratio(deviations, error)), n - 2)
+        return np.maximum(error, np.sqrt(least[self.coefficient])), tail
 
     def _reach(self, critical: float, errors: Array) -> Array:
         """Half the width of an interval for a sum or difference of correlations."""

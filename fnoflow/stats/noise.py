@@ -26,7 +26,7 @@ def _mean(gap: Gap, chance: Chance) -> StatisticRow:
     if chance.resamples is None:
         return _row(Statistic.MEAN_GAP, value=mean)
     means = np.mean(chance.resamples.counts * chance.resamples.gaps, axis=0)
-    reach = student(chance.runs, chance.confidence) * means.std()
+    reach = student(chance.runs, chance.confidence) * chance.resamples.folded(means).std()
     return _row(Statistic.MEAN_GAP, value=mean, low=mean - reach, high=mean + reach)
 
 

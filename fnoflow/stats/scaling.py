@@ -10,13 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from fnoflow.formats.experiment import Experiment
-from fnoflow.formats.statistics import Statistic, StatisticRow
+from fnoflow.formats.statistics import CONDITIONAL, Statistic, StatisticRow
 from fnoflow.stats import bootstrap
 from fnoflow.stats.cells import MeasureColumns
 from fnoflow.stats.chance import Chance
-from fnoflow.stats.confounds import max_t
 from fnoflow.stats.correlation import (
-    ROUNDING,
     Array,
     grid,
     mode_factor,
@@ -24,6 +22,7 @@ from fnoflow.stats.correlation import (
     on_grid,
     over,
     pearson_or_why,
+    scaled,
 )
 from fnoflow.stats.exponent import fit_exponent
 from fnoflow.stats.intervals import CorrelationEstimate
@@ -101,21 +100,34 @@ def _with_unit_gaps(chance: Chance) -> Chance:
 def _shuffled(
     cells: MeasureColumns, gap: Array, norms: Array, chance: Chance
 ) -> list[StatisticRow]:
-    """The table's r with the gaps shuffled among all runs, and the norms in place."""
-    shuffles = chance.shuffles(np.zeros(len(gap), dtype=np.intp))
+    """The table's r with the gaps shuffled and the norms in place, and the test against that.
+
+    The numerator of r is sum_i c_i gap_i, with c = (x - mean x) / norms. It exceeds its mean over
+    shuffles just if c correlates with the gap. The test is of that correlation: shuffles take the
+    samples as given, and so mistake the luck that runs share for an effect.
+    """
+    shuffles = chance.shuffles(len(gap))
     if shuffles is None:
         return []
-    gaps = np.column_stack([gap, gap[shuffles]])
-    r = bootstrap.pearson(cells.values, gaps, np.ones_like(gaps), 1 / norms)
-    shuffled = r[:, 1:]
+    shuffled = bootstrap.pearson(cells.values, gap[shuffles], np.ones(shuffles.shape), 1 / norms)
     tails = [(1 - chance.confidence) / 2, (1 + chance.confidence) / 2]
     low, high = np.quantile(shuffled, tails, axis=1)
-    # The norms give each cell its own r under shuffling, so cells compete on a common scale.
-    centred = r - r.mean(axis=1, keepdims=True)
-    spread = np.maximum(r.std(axis=1, keepdims=True), np.sqrt(ROUNDING))
+    x = scaled(cells.values)
+    c = (x - x.mean(axis=0)) * scaled(1 / norms)
+    (r,) = bootstrap.pearson(c, gap[:, None], np.ones((len(gap), 1))).T
+    resamples = chance.resamples
+    draws = bootstrap.pearson(c, resamples.gaps, resamples.counts) if resamples else None
+    estimate = chance.estimate("pearson", r, draws)
+    p_note = estimate.note or chance.p_note
     return [
-        *cells.rows(Statistic.TABLE_SHUFFLED_GAP, shuffled.mean(axis=1), low=low, high=high),
-        *cells.rows(Statistic.TABLE_SHUFFLED_P, max_t(centred / spread)),
+        *cells.rows(
+            Statistic.TABLE_SHUFFLED_GAP,
+            shuffled.mean(axis=1),
+            low=low,
+            high=high,
+            note=CONDITIONAL,
+        ),
+        *cells.rows(Statistic.TABLE_SHUFFLED_P, estimate.p_values(), note=p_note),
     ]
 
 

@@ -14,7 +14,7 @@ from fnoflow.stats.chance import CHANGED_PAIRS, KENDALL_PAIRS, Chance, stream
 from fnoflow.stats.changes import Change, changes_of, granulated, sign_errors
 from fnoflow.stats.correlation import Array, standardised, why_undefined
 from fnoflow.stats.groups import Indices, groups_of
-from fnoflow.stats.intervals import FEWEST_RESAMPLED, NO_INTERVAL, CorrelationEstimate
+from fnoflow.stats.intervals import CorrelationEstimate
 from fnoflow.stats.noise import noise
 from fnoflow.stats.ranking import minus_best, ranking, trend
 from fnoflow.stats.scaling import scaling
@@ -200,19 +200,16 @@ def _within(
     draws: Array | None,
     chance: Chance,
 ) -> list[StatisticRow]:
-    """The rank correlation within groups, and its p-value."""
+    """The rank correlation within groups, and its p-value. Both allow for a measure's grid."""
     r, notes = confounds.within(cells, gap, groups)
-    runs = len(gap) - int(groups.max())  # each group after the first uses one up
-    if draws is None:
-        rows = cells.rows(statistic, r, note=notes)
-    elif runs < FEWEST_RESAMPLED:
-        rows = cells.rows(statistic, r, note=[note or NO_INTERVAL for note in notes])
-    else:
-        low, high = CorrelationEstimate("spearman", r, draws, runs, chance.confidence).interval()
-        rows = cells.rows(statistic, r, low=low, high=high, note=notes)
-    shuffles = chance.shuffles(groups)
-    if shuffles is not None:
-        p = confounds.within_p(cells, gap, groups, shuffles)
-        p[np.isnan(r)] = np.nan
+    estimate = chance.estimate("spearman", r, draws, groups=int(groups.max()) + 1)
+    low, high, p = np.empty((3, len(cells)))
+    for own in cells.by_measure().values():
+        low[own], high[own] = estimate[own].interval(simultaneous=True)
+        p[own] = estimate[own].p_values(either_sign=cells.baseline[own[0]])
+    notes = [note or estimate.note for note in notes]
+    rows = cells.rows(statistic, r, low=low, high=high, note=notes)
+    if chance.permutations:
+        notes = [note or chance.p_note for note in notes]
         rows += cells.rows(Statistic(f"{statistic}_p"), p, note=notes)
     return rows

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from fnoflow.formats.atomic import write_text
-from fnoflow.formats.experiment import FILES, read_experiment
+from fnoflow.formats.curves import read_curves
+from fnoflow.formats.experiment import CURVE_FILES, DATA_TRAIN, FILES, read_experiment
 from fnoflow.formats.provenance import versions
 from fnoflow.formats.tables import read_table
 from fnoflow.measures import bounds, catalogue
@@ -25,8 +26,14 @@ def main(
     confidence = settings["study"]["analysis"]["confidence"]
     sections = []
     for path, labels in zip(statistics, settings["sections"], strict=True):
+        experiment = read_experiment(path.parent)
+        curves = None
+        if DATA_TRAIN in experiment.design.varied:
+            curves = read_curves(path.parent)
+            job.found += [path.with_name(name) for name in CURVE_FILES]
         section = Section(
-            experiment=read_experiment(path.parent),
+            experiment=experiment,
+            curves=curves,
             correlations=read_table(path.with_name("correlations.csv")),
             points=read_table(path.with_name("points.csv")),
             statistics=read_table(path),

@@ -142,7 +142,7 @@ class Analysis(Settings):
     loss: str = setting("squared", choice(*LOSSES), "For a sweep, it only labels your losses.")
     confidence: float = setting(0.95, real(0.5, 0.999), "Of intervals, bounds and certificates.")
     resamples: int = setting(2000, _DRAWS, "Bootstrap draws for an interval.")
-    permutations: int = setting(2000, _DRAWS, "Shuffles for a p-value.")
+    permutations: int = setting(2000, _DRAWS, "Shuffles for the control of Tables 2 and 3.")
     error_cap: float = setting(
         1.0, real(1e-9, 1e9), "Where a certificate caps a relative error. Fix it before you look."
     )

@@ -78,6 +78,7 @@ def experiment(wires: Wires, wildcards: Wildcards) -> Brief:
         "varied": planned.varied,
         "split": "test" if planned.listed else analysis.split,
         "loss": analysis.loss,
+        "drawn": bool(entry.runs),
     }
     certificates = {"confidence": analysis.confidence, "cap": analysis.error_cap}
     return {"runs": planned.digest, "design": design, "certificates": certificates}
@@ -90,6 +91,14 @@ def experiment_config(wires: Wires, wildcards: Wildcards) -> Brief:
 def statistics(wires: Wires, wildcards: Wildcards) -> Brief:
     keys = ("resamples", "permutations", "confidence", "seed")
     return {key: getattr(wires.study.analysis, key) for key in keys}
+
+
+def curves(wires: Wires, wildcards: Wildcards) -> Brief:
+    return {"confidence": wires.study.analysis.confidence}
+
+
+def curve_figure(wires: Wires, wildcards: Wildcards) -> Brief:
+    return {"notice": wires.notice_on([wildcards.experiment])}
 
 
 def rademacher(wires: Wires, wildcards: Wildcards) -> Brief:

@@ -12,7 +12,7 @@ from typing import Any
 from snakemake.io import ancient
 
 from fnoflow.errors import InputError
-from fnoflow.formats.experiment import FILES
+from fnoflow.formats.experiment import CURVE_FILES, DATA_TRAIN, FILES
 from fnoflow.formats.provenance import Files, Order
 from fnoflow.study.config import read_study
 from fnoflow.study.costs import Solving
@@ -56,6 +56,7 @@ class Wires:
         }
         self.imported = {model.id: model for model in self.listed.values()}
         self.tables = {outputs.table: name for name, outputs in self.outputs.items()}
+        self.curves = [name for name, planned in self.plan.items() if DATA_TRAIN in planned.varied]
         self.figures: dict[str, list[str]] = {}
         for name, outputs in self.outputs.items():
             self.figures.setdefault(outputs.figure, []).append(name)
@@ -68,7 +69,8 @@ class Wires:
         for table, name in self.tables.items():
             paths += [table + end for end in (".csv", ".tex", "_heatmap.png", "_heatmap.pdf")]
             paths += [f"{table}_comparison.csv"] if self.outputs[name].published else []
-        for figure in [*self.figures, *(["rademacher"] if self.study.rademacher else [])]:
+        curves = [f"experiments/{name}/learning_curve" for name in self.curves]
+        for figure in [*self.figures, *curves, *(["rademacher"] if self.study.rademacher else [])]:
             paths += [f"{figure}.png", f"{figure}.pdf"]
         return [f"{self.results}/{path}" for path in paths]
 
@@ -205,6 +207,9 @@ class Wires:
 
     def correlations_of(self, wildcards: Wildcards) -> str:
         return self.in_experiment(self.tables[wildcards.table], "correlations.csv")
+
+    def curve_files(self, names: Iterable[str]) -> list[str]:
+        return self.in_experiments(names, CURVE_FILES)
 
     def in_experiment(self, name: str, file: str) -> str:
         return f"{self.results}/experiments/{name}/{file}"

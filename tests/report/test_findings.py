@@ -98,34 +98,31 @@ def test_verdict_follows_the_interval_not_the_coefficient(best, lead, phrase):
     assert phrase in given(made_up.experiment(**SMALL), rows).verdict
 
 
-def test_the_permutation_test_is_judged_at_the_studys_confidence():
-    rows = {
-        ("capacity", "best_pearson"): (0.9, 0.8, 0.95),
-        ("capacity", "within_decay"): (0.3, NAN, NAN),
-        ("capacity", "within_decay_p"): (0.03, NAN, NAN),
-    }
-    assert "still holds" in given(made_up.experiment(**SMALL), rows, 0.95).verdict
-    assert "not established" in given(made_up.experiment(**SMALL), rows, 0.99).verdict
-
-
 @pytest.mark.parametrize(
     ("within", "phrase"),
     [
         ((0.27, -0.63, 0.86), "is not established"),  # as in the published Table 1
         ((-0.41, -0.67, -0.04), "is reversed"),
-        ((0.27, 0.05, 0.5), "same weight decay."),
-        ((0.27, NAN, NAN), "on these samples."),
+        ((0.27, 0.05, 0.5), "still holds"),
+        ((0.27, NAN, NAN), "is not established"),
     ],
 )
-def test_a_small_p_value_does_not_outweigh_the_test_sets_noise(within, phrase):
-    rows = {
-        ("capacity", "best_pearson"): (0.79, 0.51, 0.92),
-        ("capacity", "within_decay"): within,
-        ("capacity", "within_decay_p"): (0.017, NAN, NAN),
-    }
-    verdict = given(made_up.experiment(**SMALL), rows).verdict
-    assert phrase in verdict
-    assert ("still holds" in verdict) == phrase.endswith(".")
+def test_the_link_at_equal_decay_is_judged_by_its_interval(within, phrase):
+    rows = {("capacity", "best_pearson"): (0.79, 0.51, 0.92), ("capacity", "within_decay"): within}
+    assert phrase in given(made_up.experiment(**SMALL), rows).verdict
+
+
+def test_a_verdict_says_for_which_samples_it_holds():
+    study = made_up.experiment(confound=0, **SMALL)
+    one = found(study)
+    assert "for one training set" in one.verdict
+    assert "data.seed" in one.verdict
+    assert "p-value" in " ".join(one.evidence)
+    several = replace(study, runs=study.runs.assign(**{"data.seed": study.runs["seed"] % 4}))
+    assert found(several).verdict.endswith("That is over 4 training sets.")
+    listed = found(made_up.sweep(confound=0, **SMALL))
+    assert listed.verdict.endswith("one training set and one test set.")
+    assert "p-value" not in " ".join(listed.evidence)
 
 
 def test_the_held_out_samples_are_quoted_beside_the_test_set():

@@ -50,4 +50,4 @@ def test_a_baseline_with_a_grid_is_reported_at_its_strongest_cell_of_either_sign
     assert "fifth alone (r = \N{MINUS SIGN}1.00)" in finding(section, 0.95).verdict
     strongest, p = section.test("fifth", Statistic.WITHIN_DECAY)
     assert strongest.cell == (2.0, 1.2)
-    assert p == 1 / 101
+    assert p < 0.001

@@ -36,7 +36,7 @@ def test_a_fifth_baseline_counts_with_either_sign(sign):
     found = by_name(analyse(study, [*DEFAULT_BASELINES, "fifth"]))
     assert found.at[("fifth", "pearson"), "value"] == pytest.approx(sign)
     assert found.at[("fifth", "best_pearson"), "value"] == pytest.approx(1)
-    assert found.at[("fifth", "within_decay_p"), "value"] == 1 / 100
+    assert found.at[("fifth", "within_decay_p"), "value"] < 0.001
     assert found.at[("fifth", "sign_error_mean"), "value"] == pytest.approx(0)
     for coefficient in ("pearson", "spearman", "kendall"):
         lead = found.loc["capacity", f"best_{coefficient}_minus_baseline"]

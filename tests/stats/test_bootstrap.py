@@ -8,7 +8,14 @@ import pytest
 from scipy import stats
 
 from fnoflow.stats import bootstrap, groups
+from fnoflow.stats.cells import Gap
 from fnoflow.stats.intervals import CorrelationEstimate
+from fnoflow.stats.sharing import Sharing
+
+
+def resample(values, losses, count, training=None, sharing=None):
+    gap = Gap(values, np.nan * values, losses, training, sharing or Sharing.plain(len(values)))
+    return bootstrap.resample(gap, count, 0.95, np.random.default_rng(1))
 
 
 @pytest.fixture
@@ -18,11 +25,12 @@ def data(monkeypatch):
     x = np.column_stack([rng.normal(size=25), rng.integers(3, size=25), rng.lognormal(0, 5, 25)])
     losses = x[:, :1] + rng.normal(size=(25, 40))
     losses[1] = losses[0]
-    return x, bootstrap.resample(losses.mean(axis=1), losses, 14, rng)
+    return x, resample(losses.mean(axis=1), losses, 14)
 
 
 def one_by_one(coefficient, x, resamples):
-    drawn = list(zip(resamples.drawn.T, resamples.gaps.T, strict=True))
+    runs = [np.repeat(np.arange(len(x)), counts.astype(int)) for counts in resamples.counts.T]
+    drawn = list(zip(runs, resamples.gaps.T, strict=True))
     return [[coefficient(column[i], gap[i], i)[0] for i, gap in drawn] for column in x.T]
 
 
@@ -59,10 +67,38 @@ def test_kendall(data):
 def test_all_runs_see_the_same_resampled_test_samples():
     rng = np.random.default_rng(0)
     hardness = rng.normal(size=50)
-    gaps = bootstrap.resample(np.array([1.0, 3.0]), hardness + np.c_[[5, 9]], 4000, rng).gaps
+    gaps = resample(np.array([1.0, 3.0]), hardness + np.c_[[5, 9]], 4000).gaps
     np.testing.assert_allclose(gaps[1] - gaps[0], 2)
     assert gaps[0].mean() == pytest.approx(1, abs=0.01)
     assert gaps[0].std() == pytest.approx(stats.sem(hardness), rel=0.05)
+
+
+def test_runs_share_the_luck_of_their_samples_only_within_a_data_seed():
+    rng = np.random.default_rng(0)
+    unseen, seen = rng.normal(size=50), rng.normal(0, 3, size=80)
+    sharing = Sharing(draw=np.array([0, 0, 0, 1, 1, 1]), unit=np.array([0, 1, 2, 0, 1, 2]))
+    drawn = resample(np.zeros(6), np.tile(unseen, (6, 1)), 4000, np.tile(seen, (6, 1)), sharing)
+    gaps, counts = drawn.gaps[:, :4000], drawn.counts[:, :4000]
+    assert gaps[0].std() == pytest.approx(np.hypot(stats.sem(unseen), stats.sem(seen)), rel=0.05)
+    np.testing.assert_allclose(np.corrcoef(gaps), np.kron(np.eye(2), np.ones((3, 3))), atol=0.05)
+    assert np.array_equal(counts[:3], counts[3:])
+
+
+def test_where_only_the_data_seeds_differ_the_interval_of_a_mean_is_students():
+    of_seed = np.array([1.0, 2.5, 2.0, 4.0])
+    sharing = Sharing(draw=np.repeat(np.arange(4), 10), unit=np.tile(np.arange(10), 4))
+    drawn = resample(of_seed[sharing.draw], None, 20_000, sharing=sharing)
+    means = drawn.folded(np.mean(drawn.counts * drawn.gaps, axis=0))
+    reach = stats.t.ppf(0.975, 10 - 2) * means.std()
+    assert reach == pytest.approx(stats.t.ppf(0.975, 3) * stats.sem(of_seed), rel=0.02)
+
+
+def test_a_p_value_is_fishers_for_one_cell_and_sidaks_for_independent_ones():
+    draws = np.random.default_rng(0).normal(0.02, 0.01, size=(6, 40_000))
+    estimate = CorrelationEstimate("pearson", np.full(6, 0.02), draws, runs=10**6, confidence=0.95)
+    alone = 2 * stats.norm.sf(2)
+    assert estimate[[0]].p_values() == pytest.approx(alone, rel=0.1)
+    assert estimate.p_values() == pytest.approx(1 - (1 - alone) ** 6, rel=0.1)
 
 
 def test_past_the_limit_every_run_is_in_equally_many_distinct_pairs_of_its_group(monkeypatch):

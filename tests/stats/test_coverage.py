@@ -11,8 +11,10 @@ from scipy import stats
 
 import made_up
 from fnoflow.stats import bootstrap
+from fnoflow.stats.cells import Gap
 from fnoflow.stats.correlation import correlations
 from fnoflow.stats.intervals import CorrelationEstimate
+from fnoflow.stats.sharing import Sharing
 from fnoflow.stats.summary import statistics
 
 DIAGONAL = (1.0, 1.2, 2.0)
@@ -20,7 +22,7 @@ DIAGONAL = (1.0, 1.2, 2.0)
 
 def table_1(runs, seed, *, skew=0.0, **options):
     study = made_up.experiment(
-        runs=runs, seed=seed, p=DIAGONAL, q=DIAGONAL, rivals=False, **options
+        runs=runs, seed=seed, p=DIAGONAL, q=DIAGONAL, rivals=False, lucky=True, **options
     )
     if skew:
         rows = study.measures["measure"] == "capacity"
@@ -59,7 +61,7 @@ def truths_1(study):
 
 
 def table_2(seeds, seed, *, noise, forget_samples=False):
-    study = made_up.scaling(seeds=seeds, seed=seed, noise=noise, p=(2.0, 8.0), q=(2.0,))
+    study = made_up.scaling(seeds=seeds, seed=seed, noise=noise, p=(2.0, 8.0), q=(2.0,), lucky=True)
     study = replace(study, measures=study.measures.query("measure == 'spectral_product'"))
     return replace(study, samples=xr.Dataset()) if forget_samples else study
 
@@ -117,7 +119,8 @@ def test_an_interval_near_one_is_neither_too_narrow_nor_too_wide():
     rng, hits = np.random.default_rng(0), []
     for _ in range(600):
         x, y = rng.multivariate_normal([0, 0], [[1, 0.95], [0.95, 1]], 42).T
-        drawn = bootstrap.resample(y, None, 200, rng)
+        gap = Gap(y, np.nan * y, None, None, Sharing.plain(42))
+        drawn = bootstrap.resample(gap, 200, 0.95, rng)
         draws = bootstrap.pearson(x[:, None], drawn.gaps, drawn.counts)
         low, high = CorrelationEstimate(
             "pearson", np.corrcoef(x, y)[0, 1:], draws, 42, 0.95

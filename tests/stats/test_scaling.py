@@ -48,7 +48,7 @@ def test_a_high_r_that_needs_no_training_is_exposed_and_one_that_does_is_not():
     study = made_up.scaling()
     found = analyse(study)
     assert found["table"]["value"].min() > 0.85
-    assert found["table_shuffled_p"]["value"].max() == 0.001
+    assert found["table_shuffled_p"]["value"].max() < 0.001
     assert (found["table_minus_initial_norms"]["low"] < 0).all()
     initial = study.measures["measure"] == "initial_spectral_product"
     study.measures.loc[initial, "value"] = np.resize(study.runs["gap"], initial.sum()) ** 2

@@ -68,7 +68,7 @@ def test_a_real_effect_is_found(real):
     verdict = row(table, "best_pearson_minus_baseline")
     assert verdict.detail == "weight_decay"
     assert verdict.low > 0
-    assert row(table, "within_decay_p", p=1.2, q=1.2).value == 1 / 200
+    assert row(table, "within_decay_p", p=1.2, q=1.2).value < 0.001
     assert row(table, "pearson_minus_best", p=np.inf, q=np.inf).high < 0
     assert row(table, "pearson_trend").high < 0
 
@@ -85,7 +85,7 @@ def test_a_pure_confound_correlates_and_survives_no_control():
     assert rows(table, "granulated_kendall", detail="modes")["value"].abs().max() < 0.25
 
 
-def test_a_link_among_seeds_that_is_the_test_sets_luck_has_a_small_p_value_but_no_sure_sign(real):
+def test_a_link_among_seeds_that_is_the_test_sets_luck_is_not_significant(real):
     """Larger models lose more on hard samples and less on easy ones, and nothing on average."""
     study = made_up.experiment(effect=0, confound=0, scatter=0.05, noise=0, **GRID)
     size, test = capacity(study) - 20, study.samples["split"].to_numpy() == "test"
@@ -93,27 +93,25 @@ def test_a_link_among_seeds_that_is_the_test_sets_luck_has_a_small_p_value_but_n
     study.samples["squared"][:, test] += np.outer(size, hardness)
     study.gaps.loc[study.gaps.eval("split == 'test' and loss == 'squared'"), "gap"] += 0.03 * size
     table = analyse(replace(study, design=replace(study.design, varied=["modes"])))
-    assert row(table, "within_settings_p", p=1.2, q=1.2).value == 1 / 200
+    assert row(table, "within_settings", p=1.2, q=1.2).value > 0.5
+    assert row(table, "within_settings_p", p=1.2, q=1.2).value > 0.5
     assert row(table, "within_settings", p=1.2, q=1.2).low < 0
     assert row(real[1], "within_settings", p=1.2, q=1.2).low > 0.5
 
 
-def test_the_p_value_is_the_plain_one_for_one_cell_and_larger_for_the_best_of_a_grid():
-    study = made_up.experiment(effect=0.08, runs=40, **GRID)
-    decay, gap = study.runs["weight_decay"], study.runs["gap"].rank()
-    x = pd.Series(capacity(study, np.inf, np.inf)).rank()
-    x -= x.groupby(decay).transform("mean")
-    rng = np.random.default_rng(0)
-    groups = [gap[decay == d].to_numpy() for d in decay.unique()]
-    null = sum(
-        rng.permuted(np.tile(y, (20_000, 1)), axis=1) @ x[decay == d].to_numpy()
-        for d, y in zip(decay.unique(), groups, strict=True)
-    )
-    expected = stats.percentileofscore(-null, -(x @ gap), "weak") / 100
-    alone = replace(study, measures=study.measures.query("p > 2 and q > 2"))
-    found = row(analyse(alone, permutations=20_000), "within_decay_p").value
-    assert found == pytest.approx(expected, abs=0.015)
-    assert row(analyse(study), "within_decay_p", p=np.inf, q=np.inf).value > found + 0.05
+@pytest.mark.parametrize("confidence", [0.8, 0.95])
+def test_a_p_value_is_small_just_where_its_interval_shows_a_link(confidence):
+    verdicts = []
+    for seed in range(6):
+        study = made_up.experiment(effect=0.3, runs=30, seed=seed, lucky=True, **GRID)
+        study = replace(study, gaps=study.gaps[:30])
+        table = analyse(study, confidence=confidence)
+        within, p = (table[table["statistic"] == f"within_decay{end}"] for end in ("", "_p"))
+        baseline = within["measure"].isin(study.design.baselines)
+        linked = (within["low"] > 0) | (baseline & (within["high"] < 0))
+        assert list(linked) == list(p["value"] < 1 - confidence)
+        verdicts += list(linked[within["measure"] == "capacity"])
+    assert 0.1 < np.mean(verdicts) < 0.9
 
 
 def test_partial_spearman_is_that_of_the_inverse_covariance(real):

@@ -33,6 +33,26 @@ rule compute_statistics:
         "exec {params.fnoflow} --log {log:q}"
 
 
+rule fit_curves:
+    """Fit the gap, the errors and the bounds against the number of training samples."""
+    input:
+        tables=STUDY.in_experiments(["{experiment}"]),
+    output:
+        points=report(f"{EXPERIMENT}/learning_curve.csv", category="Statistics"),
+        powers=report(f"{EXPERIMENT}/learning_curve_powers.csv", category="Statistics"),
+    log:
+        f"{LOGS}/fit_curves/{{experiment}}.log",
+    wildcard_constraints:
+        experiment=one_of(STUDY.curves),
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        fnoflow=step("fit_curves", briefs.curves),
+    shell:
+        "exec {params.fnoflow} --log {log:q}"
+
+
 rule estimate_rademacher:
     """Estimate a small class's Rademacher complexity by Monte Carlo."""
     output:

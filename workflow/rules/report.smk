@@ -72,6 +72,27 @@ rule plot:
         "exec {params.fnoflow} --log {log:q}"
 
 
+rule plot_curves:
+    """Draw an experiment's learning curves."""
+    input:
+        curves=STUDY.curve_files(["{experiment}"]),
+        design=f"{EXPERIMENT}/design.json",
+    output:
+        png=report(f"{EXPERIMENT}/learning_curve.png", category="Figures"),
+        pdf=f"{EXPERIMENT}/learning_curve.pdf",
+    log:
+        f"{LOGS}/plot_curves/{{experiment}}.log",
+    wildcard_constraints:
+        experiment=one_of(STUDY.curves),
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        fnoflow=step("plot_curves", briefs.curve_figure),
+    shell:
+        "exec {params.fnoflow} --log {log:q}"
+
+
 rule plot_rademacher:
     """Draw the Monte-Carlo estimate against its bounds."""
     input:
@@ -97,6 +118,7 @@ rule write_report:
         correlations=STUDY.in_experiments(STUDY.plan, ["correlations.csv"]),
         points=STUDY.in_experiments(STUDY.plan, ["points.csv"]),
         statistics=STUDY.in_experiments(STUDY.plan, ["statistics.csv"]),
+        curves=STUDY.curve_files(STUDY.curves),
         figures=[f"{RESULTS}/{figure}.png" for figure in STUDY.figures],
         rademacher=f"{RESULTS}/rademacher.csv" if STUDY.study.rademacher else [],
     output:
@@ -107,6 +129,8 @@ rule write_report:
     conda:
         "../envs/analysis.yaml"
     params:
-        fnoflow=step("write_report", briefs.report, finds=("tables", "correlations", "points")),
+        fnoflow=step(
+            "write_report", briefs.report, finds=("tables", "correlations", "points", "curves")
+        ),
     shell:
         "exec {params.fnoflow} --log {log:q}"

@@ -1,0 +1,171 @@
+"""Learning curves as a figure, a table and a verdict."""
+
+import math
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fnoflow.formats.curves import BOUND_LABELS, TRIVIAL, Curves, Labels
+from fnoflow.formats.experiment import DATA_TRAIN, Design
+from fnoflow.report.key import Key
+from fnoflow.report.listings import Listing
+from fnoflow.report.style import BLUE, COLOURS, GREY, new_figure, styled
+from fnoflow.report.wording import fixed, listing, number, share, span, with_interval
+
+Described = dict[str, dict[str, Any]]  # by bound: its title, and what it bounds
+_MARKERS = "sD^vP*"
+_MOST_TICKS = 6
+
+
+def _headline(curves: Curves, design: Design) -> dict[str, Labels]:
+    """The gap that the design names and the error on its split, by what a sentence calls them."""
+    unseen = "test" if design.split == "test" else "held-out"
+    gap = Labels("gap", design.split, design.loss)
+    error = Labels("error", design.split, "relative")
+    if curves.of(error).points.empty:  # listed checkpoints have one loss, of a kind unknown
+        return {"gap": gap, f"{unseen} loss": error._replace(loss=design.loss)}
+    return {f"gap in {design.loss} loss": gap, f"relative {unseen} error": error}
+
+
+def _bounds(curves: Curves, described: Described) -> dict[str, Labels]:
+    """The bounds on the gap that apply to some run, by their titles."""
+    present = set(curves.points["quantity"])
+    names = [name for name in described if name in present and described[name]["bounds"] == "gap"]
+    return {described[name]["title"]: Labels(name, *BOUND_LABELS) for name in names}
+
+
+def verdict(curves: Curves, design: Design) -> str:
+    """Empty if there is no curve of two sizes."""
+    sizes = curves.points[DATA_TRAIN]
+    if sizes.nunique() < 2:
+        return ""
+    named = _headline(curves, design).items()
+    trends = [_trend(name, curves.of(labels).powers) for name, labels in named]
+    return f"From m = {sizes.min():,} to {sizes.max():,} training samples, {', and '.join(trends)}."
+
+
+def _trend(name: str, powers: pd.DataFrame) -> str:
+    fitted = list(powers.dropna(subset="value").itertuples())
+    if not fitted:
+        return f"the {name} has no power ({'; '.join(powers['note'].unique()) or 'not finite'})"
+    if len(powers) == 1:
+        (fit,) = fitted
+        if math.isnan(fit.low):
+            return f"the {name} has the power {fixed(fit.value)}, with no interval"
+        if math.isinf(fit.low) and math.isinf(fit.high):
+            return f"the {name} is too noisy to show a power"
+        moves = "falls" if fit.high < 0 else "rises" if fit.low > 0 else "does not clearly move"
+        return f"the {name} {moves}, with the power {with_interval(fit)}"
+    falling = share(sum(fit.high < 0 for fit in fitted), len(powers), "group")
+    values = span(fixed(powers["value"].min()), fixed(powers["value"].max()))
+    return f"the {name} clearly falls in {falling} (fitted powers {values})"
+
+
+def bound_finding(curves: Curves, described: Described) -> str:
+    powers = {name: curves.of(labels).powers for name, labels in _bounds(curves, described).items()}
+    if not powers:
+        return "No theorem's bound applies to these models, so none stands beside the curve."
+    parts = []
+    for title, table in powers.items():
+        fits = list(table.dropna(subset="value").itertuples())
+        if len(fits) == 1:
+            parts.append(f"{with_interval(fits[0])} ({title})")
+        elif fits:
+            ends = span(fixed(table["value"].min()), fixed(table["value"].max()))
+            parts.append(f"{ends} ({title})")
+    return f"In the bounds on the gap, the power of m is {listing(parts)}." if parts else ""
+
+
+def curve_listing(curves: Curves, design: Design, described: Described) -> Listing:
+    """Each curve's ends and power."""
+    rows = []
+    for name, labels in (_headline(curves, design) | _bounds(curves, described)).items():
+        own = curves.of(labels)
+        for fit in own.powers.fillna({"note": ""}).itertuples():
+            points = own.points[own.points["group"] == fit.group]
+            sizes = span(*(f"{size:,}" for size in points[DATA_TRAIN].iloc[[0, -1]]))
+            values = span(*map(number, points["value"].iloc[[0, -1]]))
+            sets = str(fit.training_sets)
+            rows.append([name, fit.group, fit.note, sets, sizes, values, with_interval(fit)])
+    header = ["curve", "group", "note", "training sets", "m", "value", "power of m"]
+    return Listing(header, rows, labels=3)
+
+
+@styled()
+def curve_figure(curves: Curves, design: Design, described: Described, *, notice: str) -> Figure:
+    """The gap, the error and, where a theorem applies, the bounds. A colour is a group of runs."""
+    groups = pd.DataFrame({"settings": curves.points["group"].unique()})
+    key = Key(groups, ["settings"])
+    colours = dict(zip(groups["settings"], key.colours, strict=True))
+    bounds = _bounds(curves, described)
+    headline = _headline(curves, design)
+    panels = len(headline) + bool(bounds)
+    heights = [2.8, key.height * 1.3]
+    figure = new_figure(3.3 * panels, sum(heights), notice=notice)
+    slots = figure.add_gridspec(2, panels, height_ratios=heights)
+    for column, (name, labels) in enumerate(headline.items()):
+        axes = figure.add_subplot(slots[0, column])
+        own = curves.of(labels)
+        _draw(axes, own, colours, marker="o")
+        _finish(axes, own.points, name)
+        if len(own.powers) == 1 and own.powers["value"].notna().all():
+            axes.set_title(f"power {with_interval(next(own.powers.itertuples()))}", loc="right")
+    if bounds:
+        axes = figure.add_subplot(slots[0, -1])
+        marked = zip(bounds.items(), cycle(_MARKERS))
+        shown = [(title, labels, marker) for (title, labels), marker in marked]
+        shown.append(("trivial bound", Labels(TRIVIAL, *BOUND_LABELS), "x"))
+        shown.append(("measured gap", Labels("gap", design.split, "squared"), "o"))
+        for (title, labels, marker), free in zip(shown, cycle(COLOURS[1:])):
+            # With one group of runs, the colours are free to tell the bounds apart.
+            colour = BLUE if labels.quantity == "gap" else free
+            own_colours = colours if len(colours) > 1 else dict.fromkeys(colours, colour)
+            _draw(axes, curves.of(labels), own_colours, marker=marker)
+            axes.plot([], [], marker, c=GREY if len(colours) > 1 else colour, ms=3.5, label=title)
+        _finish(axes, curves.points, "bounds on the gap in squared loss")
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), handletextpad=0.1, borderaxespad=0)
+    key.draw(figure.add_subplot(slots[1, :]))
+    return figure
+
+
+def _draw(axes: Axes, curves: Curves, colours: dict[str, Any], *, marker: str) -> None:
+    """Means with their intervals, and the fitted line, which is dotted if its power has no limits.
+
+    What is not positive lies on the axis.
+    """
+    axes.set(xscale="log", yscale="log")
+    for fit in curves.powers.itertuples():
+        points = curves.points[curves.points["group"] == fit.group]
+        m, value, low, high = points[[DATA_TRAIN, "value", "low", "high"]].to_numpy(float).T
+        colour = colours[fit.group]
+        shown = (value > 0) & np.isfinite(value)
+        axes.plot(m[shown], value[shown], marker, c=colour, ms=3.5)
+        line = 10 ** (fit.log10_factor + fit.value * np.log10(m))
+        axes.plot(m, line, "-" if math.isfinite(fit.high - fit.low) else ":", c=colour)
+        for size, bottom, top in zip(m, low, high, strict=True):
+            if 0 < top < math.inf:
+                # A bar that reaches 0 runs off the axis.
+                axes.plot([size, size], [bottom, top], c=colour, lw=0.7)
+        floor = m[value <= 0]
+        style = {"c": colour, "mfc": "white", "ms": 5, "clip_on": False, "zorder": 3}
+        if len(floor):
+            axes.plot(floor, 0 * floor, "v", transform=axes.get_xaxis_transform(), **style)
+            axes.set_title("▽ not positive", loc="left", color=GREY)
+
+
+def _finish(axes: Axes, points: pd.DataFrame, name: str) -> None:
+    axes.set(xlabel="training samples $m$", ylabel=name)
+    if not (points["value"] > 0).any():
+        axes.set_ylim(1, 10)
+        axes.tick_params(which="both", left=False, labelleft=False)
+    sizes = np.unique(points[DATA_TRAIN])
+    if not len(sizes):
+        axes.set_xlim(1, 10)
+        axes.text(0.5, 0.5, "no runs to show", ha="center", c=GREY, transform=axes.transAxes)
+    elif len(sizes) <= _MOST_TICKS:
+        axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+        axes.set_xticks([], minor=True)
