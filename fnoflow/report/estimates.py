@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from fnoflow.formats.experiment import Experiment
 from fnoflow.report.key import Key
 from fnoflow.report.listings import Listing
+from fnoflow.report.scatter import in_units
 from fnoflow.report.style import GREY, PAGE_WIDTH, new_figure, styled
 from fnoflow.report.wording import fixed, number, percent, share
 
@@ -113,6 +114,8 @@ def notes(experiment: Experiment) -> list[str]:
 def figure(experiment: Experiment, *, notice: str) -> Figure:
     """A row per estimate: the gap, and the unseen loss, against what was measured."""
     measures = list(compared(experiment).groupby("measure"))
+    loss = experiment.design.loss
+    titles = {"gap": f"the gap in {loss} loss", "unseen_loss": f"the unseen {loss} loss"}
     key = Key(experiment.runs, experiment.design.varied)
     heights = [*[2.9] * len(measures), key.height * 1.3]
     drawn = new_figure(PAGE_WIDTH, sum(heights), notice=notice)
@@ -120,21 +123,21 @@ def figure(experiment: Experiment, *, notice: str) -> Figure:
     for row, (measure, table) in enumerate(measures):
         places = pd.Index(experiment.runs["run"]).get_indexer(table["run"])
         samples = _SAMPLES[table["split"].iloc[0]]
-        for column, quantity in enumerate(("gap", "unseen_loss")):
+        for column, (quantity, title) in enumerate(titles.items()):
             axes = drawn.add_subplot(slots[row, column])
-            _plot(axes, table, quantity, key.colours[places], key.markers[places])
-            words = f"{quantity.replace('_', ' ')} ({experiment.design.loss})"
-            axes.set(
-                xlabel=f"{words}, on the {samples} samples", ylabel=f"as {measure} estimates it"
-            )
+            unit = _plot(axes, table, quantity, key.colours[places], key.markers[places])
+            axes.set_title(title + unit)
+            axes.set(xlabel=f"measured on the {samples} samples", ylabel=f"estimated by {measure}")
     key.draw(drawn.add_subplot(slots[-1, :]))
     return drawn
 
 
 def _plot(
     axes: Axes, table: pd.DataFrame, quantity: str, colours: np.ndarray, markers: np.ndarray
-) -> None:
-    x, y, margin = table[[f"measured_{quantity}", quantity, "margin"]].to_numpy(float).T
+) -> str:
+    """Returns the power of ten that both axes leave out, as words for the title."""
+    values, unit = in_units(table[[f"measured_{quantity}", quantity, "margin"]].to_numpy(float))
+    x, y, margin = values.T
     ends = np.array([min(x.min(), y.min()), max(x.max(), y.max())])
     axes.plot(ends, ends, c="black", lw=0.7)
     if ends[1] > 20 * ends[0] > 0:
@@ -146,6 +149,7 @@ def _plot(
         these = markers == marker
         style = {"marker": marker, "edgecolors": "white", "lw": 0.3, "zorder": 3}
         axes.scatter(x[these], y[these], 20, colours[these], **style)
+    return unit
 
 
 def _misses(table: pd.DataFrame) -> pd.Series:

@@ -57,8 +57,8 @@ def _plot(axes: Axes, panel: Panel, key: Key, p: float, q: float) -> None:
     points = panel.points[(panel.points["p"] == p) & (panel.points["q"] == q)]
     xy = points.set_index("run")[["x", "y"]].reindex(panel.runs["run"]).to_numpy(float)
     finite = np.isfinite(xy).all(axis=1)
-    x, x_unit = _in_units(xy[finite, 0])
-    y, y_unit = _in_units(xy[finite, 1])
+    x, x_unit = in_units(xy[finite, 0])
+    y, y_unit = in_units(xy[finite, 1])
     size = float(np.clip(170 / math.sqrt(len(x) + 1), 4, 24))
     for marker in np.unique(key.markers[finite]):
         these = key.markers[finite] == marker
@@ -90,7 +90,7 @@ def _labels(design: Design) -> tuple[str, str]:
     return r"$k_{\max}^{D/p^*}$", gap + r" / $\Pi_i\,\Vert R_i\Vert_{p,q}$"
 
 
-def _in_units(values: np.ndarray) -> tuple[np.ndarray, str]:
+def in_units(values: np.ndarray) -> tuple[np.ndarray, str]:
     """Move a large or small power of ten into the axis label, where it cannot overflow a square."""
     largest = np.abs(values).max(initial=0)
     power = math.floor(math.log10(largest)) if largest else 0
