@@ -17,7 +17,7 @@ from fnoflow.errors import InputError, wrong
 from fnoflow.formats.dataset import pairs_digest
 from fnoflow.formats.outcome import Errors, ImageErrors, squared_norms
 from fnoflow.formats.symmetry import SYNTAX, Symmetry, read_symmetry
-from fnoflow.measures.symmetry_checks import Array, Pairs, already_seen, contradiction
+from fnoflow.measures.symmetry_checks import CHECKABLE, Array, Pairs, already_seen, contradiction
 from fnoflow.settings import LOSSES
 from fnoflow.values import listed
 
@@ -124,7 +124,7 @@ def symmetry_gap(
         for loss in LOSSES
         if np.isfinite([before.each(loss), after.each(loss)]).all()
     }
-    return Estimate("symmetry_gap", _assumption(names, declared), names, losses)
+    return Estimate("symmetry_gap", _assumption(names, declared, len(a)), names, losses)
 
 
 def images_of(a: Array, u: Array, symmetry: Stated | Sequence[Stated]) -> Pairs:
@@ -253,11 +253,11 @@ def _standard_error(values: NDArray[np.float64]) -> float:
     return float(values.std(ddof=1)) / math.sqrt(len(values))
 
 
-def _assumption(names: str, declared: bool) -> str:
+def _assumption(names: str, declared: bool, samples: int) -> str:
     unused = "that the model was not trained on the images, and overfits them as it would new data"
     if declared:
         return f"It rests on the equation's symmetry ({names}), and assumes {unused}."
-    return (
-        f"It assumes that the data have the symmetry {names}, which they do not contradict but "
-        f"cannot prove, and {unused}."
-    )
+    checked = "they do not contradict but cannot prove"
+    if samples < CHECKABLE:
+        checked = f"{samples} samples are too few to check"
+    return f"It assumes that the data have the symmetry {names}, which {checked}, and {unused}."

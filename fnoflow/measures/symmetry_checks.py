@@ -13,6 +13,7 @@ Array = NDArray[np.floating]
 Pairs = tuple[Array, Array]
 
 FALSE_ALARMS = 1e-4  # the most chance that a true flip or transposition is contradicted
+CHECKABLE = 200  # with fewer samples even a wrong sign may pass, and with 30 anything does
 _SAMPLES = 256  # moments are compared on this many samples at most
 _POINTS = 1024  # and averaged over about this many points
 _CHANNELS = 2  # more channels of a or u are mixed down to this many
@@ -26,7 +27,8 @@ def contradiction(samples: Pairs, images: Pairs) -> str:
     If g is its own inverse and keeps the law, each difference d_i = f(g z_i) - f(z_i) is as likely
     as -d_i, so sum(d) / sqrt(sum(d^2)) passes t with a chance of at most 2 exp(-t^2 / 2).
     """
-    spaced = slice(None, None, math.ceil(len(samples[0]) / _SAMPLES))
+    count = len(samples[0])
+    spaced = np.linspace(0, count - 1, min(count, _SAMPLES)).round().astype(int)
     before, after = _standardised(*[(a[spaced], u[spaced]) for a, u in (samples, images)])
     differences = {
         "the mean of the inputs or the targets at some point": after - before,
@@ -49,12 +51,13 @@ def already_seen(samples: Pairs, images: Pairs) -> tuple[float, float]:
 
     Both hold up to a shift, since an FNO all but obeys shifts.
     """
-    from scipy.spatial import KDTree
-
     before, after = map(_fingerprints, _standardised(samples, images))
     own = np.linalg.norm(after - before, axis=1) < _SAME
-    nearest, _ = KDTree(before).query(after, distance_upper_bound=_SAME)
-    return float(own.mean()), float(np.isfinite(nearest).mean())
+    ordered = before[before[:, 0].argsort()]
+    midpoints = (ordered[1:, 0] + ordered[:-1, 0]) / 2
+    nearest = ordered[midpoints.searchsorted(after[:, 0])]  # by the first number of a fingerprint
+    seen = np.linalg.norm(after - nearest, axis=1) < _SAME
+    return float(own.mean()), float(seen.mean())
 
 
 def _standardised(samples: Pairs, images: Pairs) -> tuple[Array, Array]:

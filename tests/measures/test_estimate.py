@@ -151,6 +151,20 @@ def test_the_data_contradict_a_false_symmetry(name, text):
     assert f"contradict the symmetry {text}" in str(estimate)
 
 
+def test_a_public_darcy_file_has_the_transposition_alone(public_data):
+    """Its grid holds the boundary at index 0 but not at 16, so no flip is exact."""
+    import torch
+
+    content = torch.load(public_data / "neuraloperator" / "darcy_train_16.pt")
+    a, u = (content[name][:200, None].float().numpy() for name in "xy")
+    assert "do not contradict" in symmetry_gap(lopsided, a, u, "transpose").note
+    for text in ("flip_x", "flip_x periodic", "flip_x flip_y"):
+        assert "data contradict" in symmetry_gap(lopsided, a, u, text).note
+    assert (
+        "30 samples are too few to check" in symmetry_gap(lopsided, a[:30], u[:30], "flip_x").note
+    )
+
+
 def test_a_true_symmetry_of_heavy_tailed_data_is_not_contradicted():
     random = np.random.default_rng(0)
     flip = read_symmetry("flip_x")
