@@ -50,6 +50,7 @@ def command(
         losses["gap"] = losses["test"] - losses["train"]
     typer.echo("Squared error: " + ", ".join(f"{k} {value:.4g}" for k, value in losses.items()))
     files = ", ".join(map(str, files_at(out)[:3]))
-    typer.echo(f"Wrote {files} ({trained.outcome.seconds:.1f} s, {trained.device}).")
+    how = f"{trained.outcome.seconds:.1f} s, {trained.device}, {trained.step} step"
+    typer.echo(f"Wrote {files} ({how}).")
     run = partial(predict, trained.weights)
     typer.echo(estimate_on(load_dataset(data), run, symmetry or None, errors))

@@ -19,7 +19,7 @@ SAME_MODEL = "same_model_as"  # a column for runs that differ from another only 
 _SETTINGS = ("modes", "kernel", "depth", "width", "points", "epochs", "weight_decay", "seed")
 RESULTS = ("train_loss", "test_loss", "gap", "gap_standard_error", "test_relative_error")
 _MORE = ("bins", "activation", "padding", "batch_size", "learning_rate", "loss", "tf32")
-_ORIGIN = ("dataset", "seconds", "device", "code", "versions")
+_ORIGIN = ("dataset", "seconds", "device", "code", "versions", "trained_by")
 ESTIMATED = ("train_loss", "gap", "unseen_loss", "margin")
 # Each table's leading columns. A sweep's own columns follow them.
 COLUMNS = {

@@ -1,1 +1,1 @@
-"""Training. `model` and `loop` define it, `tuned` makes it fast, and `runner` keeps it safe."""
+"""Training. `model` and `loop` define it, `tuned` and `native` make it fast, `runner` safe."""

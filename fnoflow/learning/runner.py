@@ -24,6 +24,7 @@ from fnoflow.formats.digests import canonical
 from fnoflow.formats.outcome import ImageErrors, Outcome, squared_norms, write_outcome
 from fnoflow.formats.weights import Weights, write_weights
 from fnoflow.learning.checkpoint import Checkpoint, deferring_sigterm
+from fnoflow.learning.choice import make_step
 from fnoflow.learning.device import choose_device, computing, describe
 from fnoflow.learning.divergence import Diverged
 from fnoflow.learning.evaluate import score
@@ -49,10 +50,11 @@ class Trained:
     initial: Weights
     outcome: Outcome
     device: str  # "cpu", or the card's name
+    step: str  # native, tuned or autograd
 
     def write(self, files: RunFiles, record: dict[str, str]) -> None:
         """An earlier run's files stay until all three of this one's are on the disk."""
-        notes = record | {"device": self.device}
+        notes = record | {"device": self.device, "trained_by": self.step}
         verdict = {"diverged": self.outcome.diverged}
         with together():
             write_weights(replace(self.initial, notes=notes), files.initial)
@@ -95,7 +97,8 @@ def run_training(
             errors, _ = score(loop.optimiser.flat, images, training.batch_size, keeper.pause)
             scored = ImageErrors(errors.squared, pairs_digest(images.a, images.u))
             outcome = replace(outcome, images=scored)
-    return Trained(model.to_weights(), loop.watch.initial, outcome, describe(device))
+        step = make_step(loop.optimiser.flat, min(training.batch_size, loop.samples), data.grid)
+    return Trained(model.to_weights(), loop.watch.initial, outcome, describe(device), step.name)
 
 
 class _Keeper:

@@ -2,11 +2,14 @@
 
 import ast
 import hashlib
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
 from fnoflow.bundle import PACKAGE
+
+_C_COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 
 
 @cache
@@ -21,7 +24,9 @@ def hash_of(
     """Comments, docstrings and layout do not count, nor does Python's version."""
     digest = hashlib.sha256()
     for path in paths:
-        if path.suffix != ".py":
+        if path.suffix == ".c":
+            content = " ".join(_C_COMMENT.sub(" ", path.read_text(encoding="utf-8")).split())
+        elif path.suffix != ".py":
             content = path.read_text(encoding="utf-8")
         elif prune:
             content = _spell(prune(ast.parse(path.read_bytes())))

@@ -97,7 +97,7 @@ def _copies(members: list[Run | ListedModel], measured: dict[str, Cells]) -> dic
 
 def _trained(run: Run, shown: Cells, outcome: Outcome) -> Cells:
     settings = asdict(run.architecture) | asdict(run.training)
-    made = {key: outcome.notes.get(key) for key in ("device", "code", "versions")}
+    made = {key: outcome.notes.get(key) for key in ("device", "trained_by", "code", "versions")}
     return settings | shown | made | {"dataset": run.data.id, "seconds": outcome.seconds}
 
 

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fnoflow.errors import InputError
+from fnoflow.formats.netcdf import read_header
 from fnoflow.formats.provenance import read_record
 from fnoflow.formats.tables import read_table
+from fnoflow.learning.native.build import obstacle
 from fnoflow.study import costs
 from fnoflow.study.plan import Run, Source
 from fnoflow.study.stored import Due
@@ -80,7 +82,9 @@ def opening(wires: Wires, jobs: list[Scheduled], slots: int) -> list[str]:
         f"To do: {_count(len(due), 'job')}, {len(runs):,} of them training. Expect about "
         f"{duration(elapsed)} with {slots:,} at a time{hours}{disk}."
     )
-    return [*_remade(wires, due, seconds), *_replaced(due), plan]
+    unbuilt = obstacle("DEFAULT") if runs else ""
+    slow = [f"WARNING: {unbuilt}"] if unbuilt else []
+    return [*_remade(wires, due, seconds), *_replaced(due), *slow, plan]
 
 
 def _cores(wires: Wires, job: Scheduled) -> int:
@@ -146,10 +150,27 @@ def closing(wires: Wires, jobs: list[Scheduled], folder: Path, *, trusted: bool)
     if report in made:
         findings = (read_record(folder / report) or {}).get("findings", "").splitlines()
         lines += [textwrap.fill(line, 100, subsequent_indent="  ") for line in findings]
+    lines += _slowly_trained(jobs, folder)
     lines += [wires.notice] if wires.notice else []
     if report in made:
         return [*lines, f"The report is {folder / report}"]
     return [*lines, f"The results are in {folder / wires.results}"]
+
+
+def _slowly_trained(jobs: list[Scheduled], folder: Path) -> list[str]:
+    files = [job.task.order.made[0] for job in jobs if job.due and isinstance(job.task.makes, Run)]
+    headers = {file.parent.name: read_header(folder / file) for file in files}
+    slow = [
+        run
+        for run, header in headers.items()
+        if header.get("device") == "cpu" and header.get("trained_by") in ("tuned", "autograd")
+    ]
+    if not slow:
+        return []
+    return [
+        f"NOTE: {_count(len(slow), 'run')} ({_some(slow)}) trained on a CPU without the native "
+        "step, which is the fastest. docs/training-step.md says which models it covers."
+    ]
 
 
 def _table(wires: Wires, name: str, folder: Path, path: Path) -> list[str]:

@@ -1,32 +1,38 @@
 """The package as a user installs it: outside the checkout, and in a path with a space."""
 
+import os
 import shutil
 import subprocess
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from fnoflow.learning.native import build
 from studies import ROOT, TINY
 
 pytestmark = pytest.mark.install
+NO_COMPILER = "no-such-compiler"
 
 
-def run(*command, cwd=None):
-    done = subprocess.run(list(map(str, command)), cwd=cwd, text=True, capture_output=True)
+def run(*command, cwd=None, **variables):
+    command = list(map(str, command))
+    env = os.environ | variables
+    done = subprocess.run(command, cwd=cwd, env=env, text=True, capture_output=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout + done.stderr
 
 
-def install(requirement, folder):
+def install(requirement, folder, **variables):
     """A new environment that borrows this one's libraries, though not its editable fnoflow."""
     run(sys.executable, "-m", "venv", folder)
     site = next(folder.glob("lib/python*/site-packages"))
     (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     pip = [folder / "bin/python", "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
-    run(*pip, "--ignore-installed", requirement)
+    run(*pip, "--ignore-installed", requirement, **variables)
     where = run(folder / "bin/python", "-c", "import fnoflow; print(fnoflow.__file__)", cwd=folder)
     assert Path(where.strip()).is_relative_to(site)
     return folder / "bin/fnoflow"
@@ -39,11 +45,16 @@ def from_wheel(tmp_path_factory):
     return install(next(folder.glob("*.whl")), folder / "venv")
 
 
-def builds_table1(fnoflow, folder, *targets):
+def builds_table1(fnoflow, folder, *targets, step="native"):
+    """With no compiler at hand, so that the native step is the one that the install built."""
     run(fnoflow, "init", folder)
     assert "train" in run(fnoflow, "run", "--dry-run", "--quiet", "rules", "--cores", 2, cwd=folder)
     shutil.copy(TINY, folder / "config" / "config.yaml")
-    run(fnoflow, "run", "--cores", 2, *targets, cwd=folder)
+    output = run(fnoflow, "run", "--cores", 2, *targets, cwd=folder, CC=NO_COMPILER)
+    for notice in ("native step could not be built", "without the native step"):
+        assert (notice in output) == (step != "native")
+    (runs,) = folder.glob("results/experiments/*/runs.csv")
+    assert set(pd.read_csv(runs)["trained_by"]) == {step}
     table = pd.read_csv(folder / "results" / "table1.csv", index_col="q")
     return table.shape == (6, 6) and table.notna().all(axis=None)
 
@@ -56,6 +67,18 @@ def test_a_wheel_builds_the_whole_study(from_wheel, tmp_path):
 def test_a_git_url_builds_table1(tmp_path):
     fnoflow = install(f"git+{ROOT.as_uri()}", tmp_path / "from git")
     assert builds_table1(fnoflow, tmp_path / "my study", "results/table1.csv")
+
+
+def test_a_wheel_holds_a_binary_for_each_kind_of_processor(from_wheel):
+    (wheel,) = from_wheel.parents[2].glob("*.whl")
+    binaries = {Path(name).name for name in zipfile.ZipFile(wheel).namelist() if ".so" in name}
+    assert binaries == {build.binary(variant).name for variant in build.VARIANTS}
+    assert not wheel.name.endswith("-any.whl")
+
+
+def test_without_a_compiler_the_tuned_step_builds_table1(tmp_path):
+    fnoflow = install(f"git+{ROOT.as_uri()}", tmp_path / "no compiler", CC=NO_COMPILER)
+    assert builds_table1(fnoflow, tmp_path / "my study", "results/table1.csv", step="tuned")
 
 
 def test_the_slurm_profile_is_found_with_or_without_init(from_wheel, tmp_path):

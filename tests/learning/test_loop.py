@@ -13,9 +13,8 @@ import torch
 from fnoflow import FNO
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import Dataset
-from fnoflow.learning import runner
+from fnoflow.learning import choice, runner
 from fnoflow.learning.runner import run_training as train
-from fnoflow.learning.tuned import step as steps
 from fnoflow.learning.tuned.optimiser import Optimiser
 from fnoflow.settings import Architecture, Machine, Training
 
@@ -271,7 +270,7 @@ def test_a_weight_that_an_edit_to_the_model_freezes_stays_as_it_is(monkeypatch):
         self.lift.requires_grad_(False)
 
     monkeypatch.setattr(FNO, "__init__", with_a_frozen_lift)
-    monkeypatch.setattr(steps, "is_tuned", steps.is_tuned.__wrapped__)
+    monkeypatch.setattr(choice, "agrees", choice.agrees.__wrapped__)
     run = train(dataset(), SMALL, SHORT, CPU)
     np.testing.assert_array_equal(run.weights.lift, run.initial.lift)
     assert not np.array_equal(run.weights.project, run.initial.project)

@@ -1,7 +1,5 @@
 """The tuned step against autograd on `FNO`, trick by trick."""
 
-import copy
-
 import numpy as np
 import pytest
 import torch
@@ -9,81 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fnoflow import FNO
+from fnoflow.learning import choice as steps
+from fnoflow.learning.choice import make_step
 from fnoflow.learning.model import FourierLayer
-from fnoflow.learning.tuned import step as steps
 from fnoflow.learning.tuned.convolution import Blocked, Gathered, toom_cook
 from fnoflow.learning.tuned.flat import flatten
-from fnoflow.learning.tuned.step import AutogradStep, TunedStep, loss_and_slope, make_step
+from fnoflow.learning.tuned.spectral import choose_radix
+from fnoflow.learning.tuned.step import AutogradStep, TunedStep, loss_and_slope
 from fnoflow.settings import Architecture
 from fnoflow.values import choice
+from gradients import LOSSES, STANDARD, compare, problems
 
-LOSSES = {
-    "squared": lambda h, u: (h - u).flatten(1).square().sum(1),
-    "relative": lambda h, u: (h - u).flatten(1).norm(dim=1) / u.flatten(1).norm(dim=1),
-}
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
-
-def compare(
-    grid, batch=2, loss="squared", radix=None, dtype=torch.float64, device="cpu", **settings
-):
-    """Check the loss and each parameter's gradient against float64 autograd. Return the step."""
-    torch.manual_seed(0)
-    model = FNO(grid=grid, **settings).double()
-    width, channels = len(model.lift), model.input_channels
-    with torch.no_grad():
-        for layer in model.layers:
-            layer.spectral.normal_(std=width**-0.5)
-    a, u = (torch.randn(batch, n, *grid).double() for n in (channels, len(model.project)))
-    model.fit_normalizers(2 * a + 1, 3 * u - 1)
-    flat = flatten(copy.deepcopy(model).to(device, dtype))
-    losses = LOSSES[loss](model(a), u)
-    (losses.mean() if loss == "squared" else losses.sum()).backward()
-
-    step = TunedStep(flat, batch, grid, radix) if radix else make_step(flat, batch, grid)
-    a, u = a.to(device, dtype), u.to(device, dtype)
-    step.differentiate(1 - a, u, loss)  # nothing may be left over from an earlier batch
-    total = step.differentiate(a, u, loss)
-    tolerance = 1e-11 if dtype == torch.float64 else 1e-5
-    assert float(total) == pytest.approx(losses.sum().item(), rel=tolerance)
-    for (name, ours), theirs in zip(flat.model.named_parameters(), model.parameters(), strict=True):
-        error = (ours.grad.cpu() - theirs.grad).norm()
-        assert error <= tolerance * theirs.grad.norm() + 1e-14, name
-    return step
-
-
-@st.composite
-def problems(draw, dimensions, kernels):
-    kernel = draw(st.sampled_from(kernels))
-    sizes = st.integers(max(kernel, 2), 60 if dimensions == 1 else 19)
-    *rows, columns = grid = tuple(draw(sizes) for _ in range(dimensions))
-    most = (*(n // 2 for n in rows), columns // 2 + 1)
-    return {
-        "grid": grid,
-        "modes": tuple(draw(st.just(k) | st.integers(1, k)) for k in most),
-        "kernel": kernel,
-        "batch": draw(st.integers(1, 3)),
-        "depth": draw(st.integers(1, 3)),
-        "width": draw(st.integers(1, 9)),
-        "input_channels": draw(st.integers(1, 3)),
-        "output_channels": draw(st.integers(1, 3)),
-        "activation": draw(st.sampled_from(["gelu", "relu"])),
-        "padding": draw(st.sampled_from(["zeros", "circular"])),
-        "loss": draw(st.sampled_from(list(LOSSES))),
-    }
-
-
-STANDARD = st.fixed_dictionaries(
-    {
-        "bias": st.booleans(),
-        "coordinates": st.booleans(),
-        "head": st.sampled_from([0, 1, 7]),
-        "domain_padding": st.sampled_from([0, 1, 4]),
-        "normalize": st.sampled_from(["none", "input", "target", "both"]),
-        "last_activation": st.sampled_from([None, False, True]),
-        "activation": st.sampled_from(["gelu", "relu", "tanh"]),
-    }
-)
 
 
 @pytest.mark.parametrize("kernels", [[0, 1], [3, 5, 7, 9, 13]], ids=["pointwise", "wide"])
@@ -131,7 +66,8 @@ def test_toom_cook_correlates_with_few_products(size, products):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])
 @pytest.mark.parametrize(("modes", "kernel"), [(50, 1), (16, 3), (16, 7), (100, 31)])
 def test_float32_keeps_five_digits_at_the_papers_size(modes, kernel, device):
-    compare((1024,), modes=modes, kernel=kernel, dtype=torch.float32, device=device)
+    radix = choose_radix((1024,), (modes,), device == "cuda")
+    compare((1024,), radix=radix, modes=modes, kernel=kernel, dtype=torch.float32, device=device)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -147,7 +83,7 @@ def test_transforms_too_large_to_tabulate_use_the_fft():
     ("grid", "modes"), [((8192,), (600,)), ((4099,), (200,)), ((421, 421), (12, 12))]
 )
 def test_tables_stay_within_their_limit(grid, modes):
-    transform = make_step(flatten(FNO(modes=modes, width=1)), 1, grid).layers[0][0].target
+    transform = make_step(flatten(FNO(modes=modes, width=1).double()), 1, grid).layers[0][0].target
     assert transform.inner.numel() + transform.outer.numel() < 2 * steps.TABLE_LIMIT
 
 
@@ -156,7 +92,7 @@ def test_an_activation_that_is_not_tuned_runs_on_autograd(monkeypatch, caplog):
     monkeypatch.setitem(vars(known), "kind", choice("gelu", "relu", "silu"))
     step = compare((12,), modes=3, width=3, activation="silu")
     assert isinstance(step, AutogradStep)
-    assert "slower autograd" in caplog.text
+    assert "tuned step does not cover" in caplog.text
     v = torch.linspace(-2, 2, 12).double().view(1, 1, 12)
     model = FNO(modes=1, width=1, depth=1, activation="silu").double().requires_grad_(False)
     for weight, value in zip(model.parameters(), (1, 1, 0, 1), strict=True):
@@ -168,7 +104,7 @@ def test_an_activation_that_is_not_tuned_runs_on_autograd(monkeypatch, caplog):
 def test_an_edit_to_the_model_is_what_gets_trained(monkeypatch, edit):
     forward = FourierLayer.forward
     monkeypatch.setattr(FourierLayer, "forward", lambda self, v: edit(v, forward(self, v)))
-    monkeypatch.setattr(steps, "is_tuned", steps.is_tuned.__wrapped__)
+    monkeypatch.setattr(steps, "agrees", steps.agrees.__wrapped__)
     assert isinstance(compare((12,), modes=3, width=3), AutogradStep)
 
 
@@ -181,7 +117,7 @@ def test_an_edit_to_a_late_layer_alone_is_noticed(monkeypatch):
             layer.register_forward_hook(lambda layer, v, z: z + v[0])
 
     monkeypatch.setattr(FNO, "__init__", with_a_residual_in_the_fifth)
-    monkeypatch.setattr(steps, "is_tuned", steps.is_tuned.__wrapped__)
+    monkeypatch.setattr(steps, "agrees", steps.agrees.__wrapped__)
     assert isinstance(compare((12,), modes=3, width=3, depth=5), AutogradStep)
 
 
@@ -189,7 +125,7 @@ def test_an_edit_to_a_late_layer_alone_is_noticed(monkeypatch):
 @pytest.mark.parametrize(("kernel", "depth"), [(1, 32), (7, 32), (31, 2)])
 def test_the_trial_passes_the_unedited_model_at_its_limits(kernel, depth, activation):
     flat = flatten(FNO(kernel=kernel, depth=depth, width=17, activation=activation))
-    assert isinstance(make_step(flat, 1, (128,)), TunedStep)
+    assert make_step(flat, 1, (128,)).name == "native"
 
 
 def test_an_exact_prediction_has_a_zero_relative_gradient():

@@ -15,6 +15,14 @@ class Weight(NamedTuple):
     value: Tensor
     gradient: Tensor
 
+    def unstacked(self, width: int, bins: int) -> tuple["Weight", "Weight"]:
+        """A layer's matrices as R (bin, part x out, in) and K (tap, out, in)."""
+        inputs = self.value.shape[1]
+        matrices = [part.view(-1, width, inputs) for part in self]
+        r = Weight(*(part[: 2 * bins].view(bins, -1, inputs) for part in matrices))
+        k = Weight(*(part[2 * bins :] for part in matrices))
+        return r, k
+
 
 @dataclass(frozen=True)
 class Flat:

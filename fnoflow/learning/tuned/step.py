@@ -1,26 +1,16 @@
-"""The loss of one batch and its gradient: by the tuned step where it applies, else by autograd.
+"""The loss of one batch and its gradient in PyTorch: by the tuned step, or by autograd.
 
 Both compute `FNO`'s function. docs/training-step.md derives the tuned one.
 """
 
-import logging
-import math
-from dataclasses import asdict, replace
-from functools import cache
-
 import torch
 from torch import Tensor
 
-from fnoflow.learning.model import FNO
 from fnoflow.learning.tuned.convolution import Blocked, Gathered, Local, Pointwise
 from fnoflow.learning.tuned.ends import TUNED_ACTIVATIONS, FoldedLift, HeadedProjection, Projection
-from fnoflow.learning.tuned.flat import Flat, Weight, flatten, weight_of
-from fnoflow.learning.tuned.spectral import Spectral, Transform, choose_radix, table_size
+from fnoflow.learning.tuned.flat import Flat, Weight, weight_of
+from fnoflow.learning.tuned.spectral import Spectral, Transform
 from fnoflow.settings import Architecture
-
-logger = logging.getLogger(__name__)
-TABLE_LIMIT = 2**22  # numbers in a transform's matrices; past it the FFT is the better tool
-TRIAL_WIDTH = 16
 
 
 def loss_and_slope(prediction: Tensor, u: Tensor, loss: str) -> tuple[Tensor, Tensor]:
@@ -39,6 +29,8 @@ def loss_and_slope(prediction: Tensor, u: Tensor, loss: str) -> tuple[Tensor, Te
 
 class AutogradStep:
     """`FNO` itself, for dense layers, transforms too large to tabulate, and whatever is new."""
+
+    name = "autograd"
 
     def __init__(self, flat: Flat) -> None:
         self.model = flat.model
@@ -64,6 +56,8 @@ class TunedStep:
     input itself, with weights R P and K P. The backward pass overwrites each field by its gradient.
     """
 
+    name = "tuned"
+
     def __init__(self, flat: Flat, batch: int, grid: tuple[int, ...], radix: int) -> None:
         model = flat.model
         architecture = model.architecture
@@ -83,8 +77,7 @@ class TunedStep:
         self.layers: list[tuple[Spectral, Local]] = []
         for t, stack in enumerate([self.lift.folded, *stacks[1:]]):
             first = t == 0
-            r, k = _unstack(stack.value, width, wide.bins)
-            d_r, d_k = _unstack(stack.gradient, width, wide.bins)
+            (r, d_r), (k, d_k) = stack.unstacked(width, wide.bins)
             bias = weight_of(model.layers[t].bias)
             spectral = Spectral(narrow if first else wide, wide, r, d_r, bias, batch)
             self.layers.append((spectral, _local(architecture, shape, k, d_k, first)))
@@ -130,13 +123,6 @@ class TunedStep:
         return total
 
 
-def _unstack(stack: Tensor, width: int, bins: int) -> tuple[Tensor, Tensor]:
-    """A layer's matrices as R (bin, part x out, in) and K (tap, out, in)."""
-    inputs = stack.shape[1]
-    matrices = stack.view(-1, width, inputs)
-    return matrices[: 2 * bins].view(bins, -1, inputs), matrices[2 * bins :]
-
-
 def _local(
     architecture: Architecture, shape: tuple[int, ...], k: Tensor, d_k: Tensor, first: bool
 ) -> Local:
@@ -150,59 +136,3 @@ def _local(
     if first and taps * inputs <= 2 * width:
         return Gathered(shape, k, d_k, size, circular)
     return Blocked(shape, k, d_k, size, circular)
-
-
-def make_step(flat: Flat, batch: int, grid: tuple[int, ...]) -> TunedStep | AutogradStep:
-    """Training and scoring share a step, as no call leaves anything that the next one reads."""
-    if (batch, grid) not in flat.steps:
-        flat.steps[batch, grid] = _new_step(flat, batch, grid)
-    return flat.steps[batch, grid]
-
-
-def _new_step(flat: Flat, batch: int, grid: tuple[int, ...]) -> TunedStep | AutogradStep:
-    model = flat.model
-    architecture = model.architecture
-    padded = model.padded(grid)
-    radix = choose_radix(padded, architecture.modes, flat.weights.is_cuda)
-    too_large = table_size(padded, architecture.modes, radix) > TABLE_LIMIT
-    if architecture.kernel == "dense" or too_large:
-        return AutogradStep(flat)
-    if not is_tuned(architecture, (model.input_channels, len(model.project)), padded):
-        return AutogradStep(flat)
-    return TunedStep(flat, batch, grid, radix)
-
-
-@cache
-@torch.inference_mode(False)
-def is_tuned(architecture: Architecture, channels: tuple[int, int], grid: tuple[int, ...]) -> bool:
-    """Whether the tuned step gives the gradients that `FNO` now does, in one trial in float64.
-
-    A new activation, a new setting or a user's edit must not be trained as the paper's model. The
-    trial has the run's own shape, on a narrow model and a coarse grid.
-    """
-    kernel = architecture.kernel if isinstance(architecture.kernel, int) else 1
-    needed = max(2 * max(architecture.modes), kernel)
-    grid = tuple(min(size, 64 * math.ceil(needed / 64)) for size in grid)
-    width = min(architecture.width, TRIAL_WIDTH)
-    head = min(architecture.head, TRIAL_WIDTH)
-    margin = min(architecture.domain_padding, 2)
-    settings = asdict(replace(architecture, width=width, head=head, domain_padding=margin))
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        model = FNO(input_channels=channels[0], output_channels=channels[1], grid=grid, **settings)
-        flat = flatten(model.double())
-        # As it starts, R is too small for a change in its use to show.
-        flat.weights.normal_(std=width**-0.5)
-        a, u = (torch.randn(2, count, *grid, dtype=torch.float64) for count in channels)
-        model.fit_normalizers(1 + 2 * a, 1 + 2 * u)
-        AutogradStep(flat).differentiate(a, u, "squared")
-    radix = choose_radix(model.padded(grid), architecture.modes, cuda=False)
-    expected = flat.gradient.clone()
-    try:
-        TunedStep(flat, len(a), grid, radix).differentiate(a, u, "squared")
-        agrees = bool((flat.gradient - expected).norm() <= 1e-7 * expected.norm())
-    except (KeyError, IndexError, RuntimeError):  # an activation or a weight that it lacks
-        agrees = False
-    if not agrees:
-        logger.warning("The tuned step does not cover this model. The slower autograd serves.")
-    return agrees

@@ -1,0 +1,1 @@
+"""The tuned step's algebra, run by C a sample at a time (docs/training-step.md)."""

@@ -1,0 +1,102 @@
+"""From the last layer's field to the loss and back, while the sample is still in cache."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fnoflow.learning.model import FNO
+from fnoflow.learning.native.convolution import Copies, Direct, Field
+from fnoflow.learning.native.program import Program, whole_vectors
+from fnoflow.learning.tuned.flat import Weight, weight_of
+
+
+class Loss:
+    """The projection's bias, the target's normalizer and the loss.
+
+    `output` is Q v on the padded grid, and `slope` the objective's gradient there. Both are
+    (sample, channel, *space).
+    """
+
+    def __init__(self, model: FNO, batch: int, grid: tuple[int, ...]) -> None:
+        self.normalizer = model.target
+        self.bias = weight_of(model.project_bias)
+        shape = (len(model.project), *model.padded(grid))
+        self.output, self.slope, self.target, self.weight = torch.zeros(4, batch, *shape)
+        self.scale = torch.zeros(1, *shape)  # 0 in the padding, which so has no error
+        self.inside: Any = (..., *map(slice, grid))
+
+    def aim(self, u: Tensor, loss: str) -> None:
+        """Before the pass: set what `record`'s operation reads."""
+        scale = self.scale[self.inside]
+        scale[:] = 1 if self.normalizer.std is None else self.normalizer.std
+        self.target[self.inside] = u - self._decoded(torch.zeros_like(scale))
+        if loss == "relative":
+            sizes = torch.linalg.vector_norm(u, dim=tuple(range(1, u.ndim)), keepdim=True)
+            torch.div(self.scale, sizes, out=self.weight)
+        else:
+            self.weight[:] = self.scale * (2 / len(u))
+
+    def record(self, program: Program, loss: str) -> None:
+        program.loss_slope(loss, self.slope, self.output, self.scale, self.target, self.weight)
+
+    def prediction(self) -> Tensor:
+        return self._decoded(self.output[self.inside].clone())
+
+    def differentiate(self) -> None:
+        if self.bias is not None:
+            torch.sum(self.slope.flatten(2), (0, 2), out=self.bias.gradient)
+
+    def _decoded(self, output: Tensor) -> Tensor:
+        if self.bias is not None:
+            output.flatten(2).add_(self.bias.value[:, None])
+        return self.normalizer.decode(output)
+
+
+class Projection:
+    """v -> Q v, or with a head Q sigma(U v + c). `backward` overwrites v by its gradient."""
+
+    def __init__(self, model: FNO, v: Field, copies: Copies) -> None:
+        self.v = v
+        self.hidden = v
+        self.activation = model.architecture.activation
+        project = weight_of(model.project)
+        self.project = copies.of(project.value)
+        self.d_project = copies.sum_for(project.gradient, self.project)
+        self.head = None
+        self.bias = None
+        if model.head is not None:
+            points = v.inside.shape[2]
+            channels = whole_vectors(len(model.head))
+            self.hidden = Field(1, points, channels)
+            self.hidden_slope = torch.zeros(1, 1, points, channels)
+            head = Weight(*(part[None] for part in weight_of(model.head)))
+            self.head = Direct(head, v, copies)
+        if model.head_bias is not None:
+            bias = weight_of(model.head_bias)
+            self.bias = copies.of(bias.value[None])
+            self.d_bias = copies.sum_for(bias.gradient[None], self.bias)
+
+    def forward(self, program: Program, output: Tensor) -> None:
+        if self.head:
+            self.head.forward(program, self.hidden, self.bias)
+            program.activate(self.activation, self.hidden.inside, self.hidden_slope)
+        program.dots(_by_point(output), self.hidden.inside, self.project.T)
+
+    def backward(self, program: Program, slope: Tensor, factor: Tensor | None) -> None:
+        """`slope` is the gradient at the output, and `factor` multiplies that at v."""
+        outer = _by_point(slope)
+        hidden = self.hidden.inside
+        program.product(self.d_project, outer.mT, hidden, self.d_project)
+        program.product(
+            hidden, outer, self.project, None, self.hidden_slope if self.head else factor
+        )
+        if self.bias is not None:
+            ones = torch.ones(1, hidden.shape[2])
+            program.product(self.d_bias, ones, hidden, self.d_bias)
+        if self.head:
+            self.head.backward(program, self.hidden, factor)
+
+
+def _by_point(output: Tensor) -> Tensor:
+    return output.flatten(2).mT[:, None]

@@ -1,0 +1,161 @@
+"""The native step: passes over the samples in C, and between them each layer's mixing by R.
+
+Pass t synthesises layer t's output, convolves, activates, and analyses the result for the next
+layer. The last pass goes on to the loss and turns back, so its fields are never stored.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from fnoflow.learning.native.convolution import Blocked, Copies, Direct, Field
+from fnoflow.learning.native.ends import Loss, Projection
+from fnoflow.learning.native.program import Program, whole_vectors
+from fnoflow.learning.native.spectral import Mixing, SampleTransform
+from fnoflow.learning.tuned.ends import FoldedLift
+from fnoflow.learning.tuned.flat import Flat, Weight, weight_of
+from fnoflow.learning.tuned.spectral import Transform
+from fnoflow.learning.tuned.step import loss_and_slope
+
+LOSSES = ("squared", "relative")
+
+
+@dataclass
+class _Layer:
+    mixing: Mixing
+    local: Direct | Blocked | None
+    z: Field  # its output, which the activation overwrites
+    slope: Tensor | None  # of that activation
+
+
+class NativeStep:
+    """For one batch size and grid, in float32 on the CPU. In 2-D the kernel is at most 1."""
+
+    name = "native"
+
+    def __init__(self, flat: Flat, batch: int, grid: tuple[int, ...], radix: int) -> None:
+        model = flat.model
+        self.architecture = model.architecture
+        self.batch = batch
+        self.padded = model.padded(grid)
+        self.size = self.architecture.kernel if isinstance(self.architecture.kernel, int) else 0
+        stacks = [Weight(*pair) for pair in zip(*flat.stacks(), strict=True)]
+        self.lift = FoldedLift(model, stacks[0])
+        self.loss = Loss(model, batch, grid)
+        self.copies = Copies()
+
+        features = self.lift.channels
+        modes = self.architecture.modes
+        self.tables = Transform(self.padded, modes, radix, batch * features, model.lift)
+        self.transform = SampleTransform(self.tables, batch, self.architecture.width)
+        self.features = torch.zeros(*self.padded, batch, features)
+        self.feature_spectrum = torch.zeros(self.tables.bins, 2, batch, features)
+        self.input = self._field(batch, features)
+        self.mixed = self.transform.new_spectrum(self.architecture.width)
+
+        self.layers: list[_Layer] = []
+        for stack, layer in zip([self.lift.folded, *stacks[1:]], model.layers, strict=True):
+            self.layers.append(self._next_layer(stack, weight_of(layer.bias)))
+        self.projection = Projection(model, self.layers[-1].z, self.copies)
+        self._record()
+
+    def predict(self, a: Tensor) -> Tensor:
+        self._forward(a, self.predicting)
+        return self.loss.prediction()
+
+    def differentiate(self, a: Tensor, u: Tensor, loss: str) -> Tensor:
+        """Fill the flat gradient, and return the sum of the samples' losses."""
+        self.loss.aim(u, loss)
+        self._forward(a, self.turning[loss])
+        self.layers[-1].mixing.backward()
+        for layer, program in zip(self.layers[-2::-1], self.back[::-1], strict=True):
+            program()
+            layer.mixing.backward()
+        self.copies.store()
+        self.loss.differentiate()
+        self.lift.differentiate()
+        total, _ = loss_and_slope(self.loss.prediction(), u, loss)
+        return total
+
+    def _forward(self, a: Tensor, last: Program) -> None:
+        self.lift.forward(a, self.features)
+        self.input.inside[:, 0] = self.features.flatten(0, -3).transpose(0, 1)
+        self.tables.analyse(self.features, self.feature_spectrum)
+        spectrum = self.layers[0].mixing.spectrum[..., : self.lift.channels]
+        spectrum.index_copy_(0, self.tables.place, self.feature_spectrum)
+        self.copies.load()
+        for layer, program in zip(self.layers, [*self.forth, last], strict=True):
+            layer.mixing.forward()
+            program()
+
+    def _field(self, samples: int, channels: int) -> Field:
+        circular = self.architecture.padding == "circular"
+        return Field(samples, math.prod(self.padded), channels, self.size or 1, circular)
+
+    def _next_layer(self, stack: Weight, bias: Weight | None) -> _Layer:
+        """Only what a later pass reads is stored for every sample."""
+        t = len(self.layers)
+        width = self.architecture.width
+        r, k = stack.unstacked(width, self.tables.bins)
+        mixing = Mixing(self.transform, r, bias, self.mixed, first=t == 0)
+        v = self.layers[-1].z if t else self.input
+        kind = Blocked if t and self.size > 1 else Direct
+        local = kind(k, v, self.copies) if self.size else None
+        stored = self.batch if t + 1 < self.architecture.depth else 1
+        z = self._field(stored if self.size else 1, whole_vectors(width))
+        activated = t < self.architecture.activations
+        slope = torch.zeros(stored, *z.inside.shape[1:]) if activated else None
+        return _Layer(mixing, local, z, slope)
+
+    def _record(self) -> None:
+        last = self.layers[-1]
+        g = last.z  # once the last pass has turned, each layer's gradient at z in turn
+        self.forth = []
+        self.back = []
+        for layer, following in pairwise(self.layers):
+            forth = self._record_forward(layer)
+            layer.z.pad(forth)
+            self.transform.analyse(forth, layer.z.inside, following.mixing.spectrum)
+            self.forth.append(forth)
+            back = Program(self.batch)
+            local_share = layer.z.inside if following.local else None
+            self.transform.synthesise(
+                back, following.mixing.spectrum, g.inside, local_share, layer.slope
+            )
+            self._record_backward(back, layer, g)
+            self.back.append(back)
+
+        self.predicting = self._record_forward(last)
+        self.projection.forward(self.predicting, self.loss.output)
+        returning = Program(self.batch)
+        self.projection.backward(returning, self.loss.slope, last.slope)
+        self._record_backward(returning, last, g)
+        self.turning = {}
+        for loss in LOSSES:
+            self.turning[loss] = Program(self.batch)
+            self.turning[loss].extend(self.predicting)
+            self.loss.record(self.turning[loss], loss)
+            self.turning[loss].extend(returning)
+
+    def _record_forward(self, layer: _Layer) -> Program:
+        program = Program(self.batch)
+        self.transform.synthesise(program, self.mixed, layer.z.inside)
+        if layer is self.layers[0]:
+            self.input.pad(program)
+        if isinstance(layer.local, Direct):
+            layer.local.forward(program, layer.z, start=layer.z.inside)
+        elif layer.local:
+            layer.local.forward(program, layer.z)
+        if layer.slope is not None:
+            program.activate(self.architecture.activation, layer.z.inside, layer.slope)
+        return program
+
+    def _record_backward(self, program: Program, layer: _Layer, g: Field) -> None:
+        self.transform.analyse(program, g.inside, self.mixed)
+        if isinstance(layer.local, Direct) and layer is self.layers[0]:
+            layer.local.differentiate(program, g)  # the input needs no gradient
+        elif layer.local:
+            layer.local.backward(program, g)

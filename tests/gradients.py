@@ -1,0 +1,93 @@
+"""A step's gradients against autograd on `FNO`, and random shapes to try that on."""
+
+import copy
+
+import pytest
+import torch
+from hypothesis import strategies as st
+
+from fnoflow import FNO
+from fnoflow.learning.choice import make_step
+from fnoflow.learning.tuned.flat import flatten
+from fnoflow.learning.tuned.step import TunedStep
+
+LOSSES = {
+    "squared": lambda h, u: (h - u).flatten(1).square().sum(1),
+    "relative": lambda h, u: (h - u).flatten(1).norm(dim=1) / u.flatten(1).norm(dim=1),
+}
+
+
+def compare(
+    grid,
+    batch=2,
+    loss="squared",
+    radix=None,
+    dtype=torch.float64,
+    device="cpu",
+    kind=TunedStep,
+    floor=0,
+    **settings,
+):
+    """Check the loss and each parameter's gradient against float64 autograd. Return the step.
+
+    A gradient whose terms cancel is judged as if it were `floor` times the size of the largest.
+    """
+    torch.manual_seed(0)
+    model = FNO(grid=grid, **settings).double()
+    width, channels = len(model.lift), model.input_channels
+    with torch.no_grad():
+        for layer in model.layers:
+            layer.spectral.normal_(std=width**-0.5)
+    a, u = (torch.randn(batch, n, *grid).double() for n in (channels, len(model.project)))
+    model.fit_normalizers(2 * a + 1, 3 * u - 1)
+    flat = flatten(copy.deepcopy(model).to(device, dtype))
+    losses = LOSSES[loss](model(a), u)
+    (losses.mean() if loss == "squared" else losses.sum()).backward()
+
+    step = kind(flat, batch, grid, radix) if radix else make_step(flat, batch, grid)
+    a, u = a.to(device, dtype), u.to(device, dtype)
+    step.differentiate(1 - a, u, loss)  # nothing may be left over from an earlier batch
+    total = step.differentiate(a, u, loss)
+    tolerance = 1e-11 if dtype == torch.float64 else 1e-5
+    assert float(total) == pytest.approx(losses.sum().item(), rel=tolerance)
+    largest = max(weight.grad.norm() for weight in model.parameters())
+    for (name, ours), theirs in zip(flat.model.named_parameters(), model.parameters(), strict=True):
+        error = (ours.grad.cpu() - theirs.grad).norm()
+        assert error <= tolerance * max(theirs.grad.norm(), floor * largest) + 1e-14, name
+    expected = model(a.cpu().double()).detach()
+    assert (step.predict(a).cpu() - expected).norm() <= tolerance * max(expected.norm(), 1)
+    return step
+
+
+@st.composite
+def problems(draw, dimensions, kernels, widest=9):
+    kernel = draw(st.sampled_from(kernels))
+    sizes = st.integers(max(kernel, 2), 60 if dimensions == 1 else 19)
+    *rows, columns = grid = tuple(draw(sizes) for _ in range(dimensions))
+    most = (*(n // 2 for n in rows), columns // 2 + 1)
+    return {
+        "grid": grid,
+        "modes": tuple(draw(st.just(k) | st.integers(1, k)) for k in most),
+        "kernel": kernel,
+        "batch": draw(st.integers(1, 3)),
+        "depth": draw(st.integers(1, 3)),
+        "width": draw(st.integers(1, widest)),
+        "input_channels": draw(st.integers(1, 3)),
+        "output_channels": draw(st.integers(1, 3)),
+        "activation": draw(st.sampled_from(["gelu", "relu"])),
+        "padding": draw(st.sampled_from(["zeros", "circular"])),
+        "loss": draw(st.sampled_from(list(LOSSES))),
+    }
+
+
+STANDARD = st.fixed_dictionaries(
+    {
+        "bias": st.booleans(),
+        "coordinates": st.booleans(),
+        "head": st.sampled_from([0, 1, 7]),
+        "domain_padding": st.sampled_from([0, 1, 4]),
+        "normalize": st.sampled_from(["none", "input", "target", "both"]),
+        "last_activation": st.sampled_from([None, False, True]),
+        "activation": st.sampled_from(["gelu", "relu", "tanh"]),
+    }
+)
