@@ -153,8 +153,7 @@ def _least_refuted(
     """The least mean against which the evidence passes `surprise`, from above."""
     low = float(shares.mean())
     high = 1.0
-    while high - low > 1e-12 * high:
-        middle = (low + high) / 2
+    while low < (middle := (low + high) / 2) < high:
         if evidence(shares, samples, middle) <= surprise:
             low = middle
         else:
