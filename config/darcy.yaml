@@ -1,29 +1,40 @@
-# A study on a file of your own: 2-D Darcy flow, from permeability to pressure.
-# Put darcy_train_16.pt, which ships with neuraloperator, in data/. See docs/own-data.md.
+# Does the capacity of the standard FNO track its gap on Darcy flow, from permeability to pressure?
+# The data is generated (docs/equations.md). darcy_file.yaml studies a public file instead.
 
-results: results/darcy
+results: results/darcy_flow
 
 data:
-  file: data/darcy_train_16.pt
-  train: 200 # few enough to overfit
-  test: 400
+  equation: darcy
+  points: 32
+  train: 100 # few enough to overfit
+  test: 200
   holdout: 400
 
 model:
-  width: 32
+  width: 16
+  depth: 4
+  bias: true
+  coordinates: true
+  head: 64
+  domain_padding: 4 # the square is not periodic
+  normalize: both
 
 training:
   epochs: 100
+  learning_rate: 5e-3
+  loss: relative
+
+analysis:
+  loss: relative
 
 rademacher: null
 
 experiments:
   darcy:
-    runs: 40
+    runs: 24
     draw:
-      weight_decay: [0, 0.01, 0.03, 0.1]
-      modes: [2, 4, 6, 8] # along each axis
-      kernel: [1, 3]
+      weight_decay: [0, 1e-4, 3e-4, 1e-3]
+      modes: [4, 6, 8, 12] # along each axis
     table: table
     figure: figure
     panels: [[1, 1], [1.2, 1.2], [2, 2], [inf, inf]]

@@ -59,6 +59,17 @@ class Burgers(Equation):
         )
         return tuple(one for one in candidates if one.fits(self.grid))
 
+    def sample_seconds(self) -> float:
+        """Sums in logarithms, which a small viscosity needs, take an exponential for each term."""
+        scale = min(self.correlation_length, self.length)
+        span = 1.7 * math.sqrt(scale * self.length) / (2 * self.viscosity)
+        if span < _PLAIN_RANGE or self.time == 0:
+            return super().sample_seconds()
+        slope = 2 * math.sqrt(self.length / scale) / scale
+        curvature = (1 / self.time + slope) / (4 * self.viscosity)
+        nodes = self.length / math.pi * math.sqrt(_DIGITS * curvature)
+        return 1.2e-8 * self.points * min(nodes, _MAX_NODES)
+
 
 def solve_burgers(
     u0: ArrayLike,

@@ -25,7 +25,7 @@ from fnoflow.wiring.tasks import Task
 Wildcards = Any
 Lookup = Callable[["Wires", Wildcards], dict[str, Any]]
 _LOGIN_NODE_SECONDS = 30  # of one core, to solve all of a study's data
-_CLUSTER_CORES = 8  # for one data set: what any node has
+_CLUSTER_CORES = 8  # for one data set
 
 
 def one_of(names: Iterable[str]) -> str:
@@ -181,7 +181,9 @@ class Wires:
     def cores_to_solve_on(self, wildcards: Wildcards) -> int:
         """On one machine, Snakemake lowers this to `--cores`."""
         cores = self.solving[wildcards.dataset].cores
-        return min(cores, _CLUSTER_CORES) if compat.uses_cluster(self.workflow) else cores
+        if not compat.uses_cluster(self.workflow):
+            return cores
+        return min(cores, _CLUSTER_CORES) if self.solves_for_long() else 1
 
     def model_of(self, wildcards: Wildcards) -> str:
         if wildcards.run in self.imported:

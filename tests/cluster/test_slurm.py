@@ -60,6 +60,29 @@ def test_a_study_survives_scancel_and_equals_a_local_one(cluster, tmp_path):
     assert (queued.results / "table1.csv").read_text() == (local.results / "table1.csv").read_text()
 
 
+def test_long_solving_is_a_job_on_several_cores_and_survives_scancel(cluster, tmp_path):
+    study = on_cpus(tmp_path / "solved", runs=1)
+    study.set("data", {"equation": "navier_stokes", "points": 32, "test": 8, "holdout": 0})
+    study.set("experiments", {"curve": {"grid": {"data.train": [4, 600]}}})
+    study.replace("fnoflow/equations/making.py", "_SAVE_SECONDS = 30.0", "_SAVE_SECONDS = 0.1")
+    study.replace("fnoflow/wiring/wires.py", "_CLUSTER_CORES = 8", "_CLUSTER_CORES = 2")
+
+    with study.start(*PROFILE[:-1], "--until=generate", env=cluster.environment) as snakemake:
+        try:
+            wait_until(lambda: list(study.results.glob("datasets/.*.unfinished")))
+            (first,) = cluster.jobs(study.folder)
+            cluster.run("scancel", first["JobId"])
+            assert snakemake.wait(900) == 0
+        finally:
+            snakemake.terminate()
+
+    jobs = [(job["JobState"], job["NumCPUs"]) for job in cluster.jobs(study.folder)]
+    assert sorted(jobs) == [("CANCELLED", "2"), ("COMPLETED", "1"), ("COMPLETED", "2")]
+    logs = "".join(log.read_text() for log in study.results.glob("logs/generate/*.log"))
+    assert "solved 0 of 12 samples; cores: 1" in logs
+    assert 0 < int(re.search(r"solved (\d+) of 608 samples; cores: 2", logs)[1]) < 608
+
+
 def test_the_profiles_example_gets_a_gpu_and_a_job_that_cannot_use_it_fails(cluster, tmp_path):
     study = on_cpus(tmp_path / "example", runs=1)
     study.set("machine.device", "auto")

@@ -5,6 +5,7 @@ from scipy.io import loadmat
 from scipy.signal import resample
 
 from fnoflow import solve_burgers
+from fnoflow.equations import burgers
 from fnoflow.equations.burgers import Burgers
 from fnoflow.equations.fields import gaussian_fields
 from fnoflow.equations.sampling import generate
@@ -29,6 +30,24 @@ def test_matches_the_closed_form(points, length, viscosity, time, mean):
 
     solved = solve_burgers(exact(0)[None], length=length, viscosity=viscosity, time=time)
     np.testing.assert_allclose(solved[0], exact(time), atol=1e-12, rtol=0)
+
+
+def test_the_sums_converge_faster_than_a_power_of_their_nodes(monkeypatch):
+    x = np.arange(128) * 2 * np.pi / 128
+
+    def exact(t):
+        decay = np.exp(-0.1 * t)
+        return 0.2 * decay * np.sin(x) / (1.5 + decay * np.cos(x))
+
+    counts = (8, 16, 32)
+    errors = []
+    for nodes in counts:
+        monkeypatch.setattr(burgers, "_nodes_needed", lambda *_, nodes=nodes: nodes)
+        solved = solve_burgers(exact(0)[None], viscosity=0.1, time=0.5)[0]
+        errors.append(np.abs(solved - exact(0.5)).max())
+    orders = -np.diff(np.log2(errors))
+    assert 4 < orders[0] < orders[1] / 2
+    assert errors[-1] < 1e-12
 
 
 @pytest.mark.parametrize(("points", "length"), [(32, 1.0), (33, 2.0)])
