@@ -1,18 +1,23 @@
 """Data sets, models and experiments, from their files or as they already are."""
 
+import logging
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from fnoflow.declarations import parse_all, takes
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import Dataset, read_dataset
 from fnoflow.formats.tables import read_table
-from fnoflow.importers.checkpoints.load import load_weights
+from fnoflow.importers.checkpoints.forward import ForwardPass, in_words
+from fnoflow.importers.checkpoints.load import name_of_source, open_checkpoint
 
 if TYPE_CHECKING:
     from fnoflow.learning.model import FNO
+
+logger = logging.getLogger(__name__)
 
 
 def load_dataset(source: str | Path | Dataset) -> Dataset:
@@ -37,18 +42,40 @@ def load_dataset(source: str | Path | Dataset) -> Dataset:
     return read_dataset(Path(source).expanduser())
 
 
-def load_model(source: Any) -> "FNO":
+@takes(ForwardPass)
+def load_model(source: Any, data: str | Path | Dataset | None = None, **forward: Any) -> "FNO":
     """An `FNO` on the CPU, ready to predict or to be trained further.
-
-    source: the path of a model.nc or of a whole saved `FNO`, or a model to copy.
 
     >>> model = fnoflow.load_model("model.nc")
     >>> model(fnoflow.load_dataset("data.nc").a[:3]).shape
     torch.Size([3, 1, 32])
-    """
-    from fnoflow.learning.model import FNO
 
-    return FNO.from_weights(load_weights(source))
+    A checkpoint in Li et al.'s style becomes the standard FNO. The settings state what its
+    tensors do not show, and a warning names whatever is left to assume.
+
+    source: The path of a model.nc or a checkpoint, or a model to copy.
+    data: What such a checkpoint was trained on, for its channels, its grid and `normalize`.
+    """
+    from fnoflow.importers.checkpoints import standard
+    from fnoflow.learning.model import FNO
+    from fnoflow.probes.candidates import as_fno, of_checkpoint
+
+    stated = parse_all(forward, ForwardPass.declared(), "")
+    name = name_of_source(source)
+    checkpoint = open_checkpoint(source)
+    if checkpoint.state is None or checkpoint.weights.source not in standard.SOURCES:
+        model = FNO.from_weights(checkpoint.weights)
+        if stated:
+            raise InputError(f"{name} records its forward pass. Leave out {', '.join(stated)}.")
+        return model
+    dataset = None if data is None else load_dataset(data)
+    candidates = of_checkpoint(checkpoint, name, dataset)
+    assumed = {key: value for key, value in candidates.assumed.items() if key not in stated}
+    if assumed:
+        assumed["normalize"] = candidates.forward(stated).normalize
+        keywords = ", ".join(f"{key}={value!r}" for key, value in assumed.items())
+        logger.warning(f"For {name}, load_model assumes {in_words(assumed)}: {keywords}.")
+    return as_fno(checkpoint, candidates, stated, dataset)
 
 
 def load_experiment(

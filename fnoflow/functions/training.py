@@ -135,7 +135,7 @@ def _starting_weights(start: Any, data: Dataset) -> Weights:
     trainable = {weight.requires_grad for weight in getattr(start, "parameters", list)()}
     if len(trainable) > 1:
         raise InputError("start has some frozen weights, but all would be trained. Unfreeze them.")
-    model = load_model(start)
+    model = load_model(start, data)
     model.check_input(data.a.shape)
     if len(model.project) != data.u.shape[1]:
         raise InputError(

@@ -1,4 +1,4 @@
-"""A summary as an object for a notebook."""
+"""Summaries as objects for a notebook."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from fnoflow.inspection.display import as_text
 class Inspection:
     """Prints as `fnoflow inspect` does. docs/own-models.md has each table's columns.
 
-    Without data, `errors`, `gaps` and `certificates` are empty.
+    The tables from `errors` on are empty without data, and those before it without weights.
     """
 
     def __init__(self, summary: dict[str, Any]) -> None:
@@ -26,6 +26,26 @@ class Inspection:
         self.errors = pd.DataFrame(summary.get("errors"))
         self.gaps = pd.DataFrame(summary.get("gaps"))
         self.certificates = pd.DataFrame(summary.get("certificates"))
+        self.diagnoses = pd.DataFrame(summary.get("diagnoses"))
+        self.grids = pd.DataFrame(summary.get("grids"))
+        self.estimates = pd.DataFrame(summary.get("estimates"))
+        self.assumptions = pd.DataFrame(summary.get("assumptions"))
+        self.cautions = pd.DataFrame(summary.get("cautions"))
 
     def __repr__(self) -> str:
         return as_text(self._summary)
+
+
+class Comparison:
+    """Prints as `fnoflow inspect A B` does. `inspections` are in the order of the given models."""
+
+    def __init__(self, summary: dict[str, Any]) -> None:
+        self._summary = summary
+        self.models = pd.DataFrame(summary["models"])
+        self.differences = pd.DataFrame(summary["differences"])
+        self.inspections = [Inspection(one) for one in summary["inspections"]]
+
+    def __repr__(self) -> str:
+        from fnoflow.inspection import comparison
+
+        return comparison.as_text(self._summary)

@@ -9,18 +9,20 @@ import numpy as np
 
 from fnoflow.errors import wrong
 from fnoflow.formats.dataset import Dataset
+from fnoflow.formats.outcome import Errors
 from fnoflow.formats.weights import Layer, Weights
-from fnoflow.importers.checkpoints.load import load_weights
 from fnoflow.measures import bounds
 from fnoflow.measures.subject import Subject
-from fnoflow.probes.errors import errors_of
 from fnoflow.values import EXPONENT, require
 
+Summary = dict[str, Any]
+_LISTS = ("tensors", "left_out", "norms", "layer_norms", "capacities", "bounds", "notes")
 _OUTSIDE_THEORY = (
     "No theorem's bound is given: the theorems need a known activation, and no biases, "
     "coordinates, padding of the domain or normalizers. The capacity ignores those, and whatever "
     "was left out."
 )
+_NOTED = ("entry", "wrapper", "layout", "modes")  # by the readers of checkpoints
 _CHAINS = "A lift or projection of several matrices enters as the product of their norms."
 _NEEDS_DATA = "Bounds on the Rademacher complexity and the gap need --data."
 
@@ -36,22 +38,23 @@ def exponents(given: Any, name: str) -> list[float]:
 
 
 def summarise(
-    model: Any, data: Dataset | None, ps: Sequence[float], qs: Sequence[float]
-) -> dict[str, Any]:
-    """`model` is whatever `load_weights` takes."""
-    weights = load_weights(model)
+    weights: Weights | None,
+    ps: Sequence[float],
+    qs: Sequence[float],
+    on_data: tuple[Dataset, Errors] | None = None,
+    *,
+    scored: bool = False,
+) -> Summary:
+    """on_data: For the bounds that need them, if the errors are those of these weights alone."""
+    if weights is None:
+        return {"architecture": {}} | {key: [] for key in _LISTS}
     subject = Subject(weights)
-    scores = {}
     notes = _notes(weights)
-    if data is not None:
-        from fnoflow.inspection import scoring
-
-        errors = errors_of(model, weights, data)
+    if on_data:
+        data, errors = on_data
         inputs = data.part("train")[0]
         subject = Subject(weights, inputs=inputs if len(inputs) else None, errors=errors)
-        scores = scoring.scores(errors)
-        notes += scoring.caveats(weights, data)
-    elif bounds.applies(weights):
+    elif bounds.applies(weights) and not scored:
         notes.append(_NEEDS_DATA)
     norms = subject.norms
     cells = [(p, q) for p in ps for q in qs]
@@ -75,7 +78,6 @@ def summarise(
         ],
         "capacities": [{"p": p, "q": q, "capacity": norms.capacity(p, q)} for p, q in cells],
         "bounds": bounds.evaluate(subject, ps, qs),
-        **scores,
         "notes": notes,
     }
 
@@ -124,7 +126,7 @@ def _notes(weights: Weights) -> list[str]:
     if bounds.applies(weights):
         diverged = weights.notes.get("diverged")
         return [f"This model diverged in training: {diverged}."] if diverged else []
-    notes = [weights.notes[key] for key in ("entry", "layout", "modes") if key in weights.notes]
+    notes = [weights.notes[key] for key in _NOTED if key in weights.notes]
     if not weights.source.startswith("fnoflow"):
         notes.append("The input channels include any coordinates that the model appends.")
     if len(weights.lift) + len(weights.project) > 2:

@@ -22,9 +22,9 @@ from fnoflow.commands import import_data
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import Dataset, read_dataset, write_dataset
 from fnoflow.formats.weights import write_weights
-from fnoflow.importers.checkpoints import neuraloperator_run
 from fnoflow.importers.data.selection import Selection
-from fnoflow.probes.errors import errors_of
+from fnoflow.probes.scoring import score
+from scripts import near
 
 
 def run(*arguments):
@@ -115,7 +115,17 @@ def assert_scores_are_those_of(model, data, found):
     assert limits == {"test": "inf", "holdout": pytest.approx(relative[30:].max(), 1e-5)}
 
 
+def fitted_by(model, data, folder):
+    """The data with targets that the model predicts better than their mean does."""
+    data = dataclasses.replace(
+        near(model(torch.tensor(data.a)).detach().numpy(), data.a, 0.3), split=data.split
+    )
+    write_dataset(data, folder / "data.nc")
+    return data
+
+
 def test_our_model_with_data(own, data, tmp_path):
+    data = fitted_by(own, data, tmp_path)
     arguments = tmp_path / "model.nc", "--data", tmp_path / "data.nc"
     found = inspected(*arguments)
     assert_scores_are_those_of(own, data, found)
@@ -125,6 +135,7 @@ def test_our_model_with_data(own, data, tmp_path):
 
 def test_a_neuraloperator_model_with_data(models, data, tmp_path):
     model = models.FNO((6,), 1, 1, 4)
+    data = fitted_by(model, data, tmp_path)
     model.save_checkpoint(tmp_path, "fno")
     arguments = tmp_path / "fno_state_dict.pt", "--data", tmp_path / "data.nc"
     found = inspected(*arguments)
@@ -154,14 +165,15 @@ def test_predictions_equal_the_source_models(models, tmp_path, build, whole):
         model.n_modes = (2, 2)  # as incremental training does; only a whole module records it
     torch.save(model if whole else nn.DataParallel(model).state_dict(), tmp_path / "fno.pt")
     with torch.no_grad():
-        assert_array_equal(neuraloperator_run.predict(tmp_path / "fno.pt", a.numpy()), model(a))
+        expected = model(a).numpy()
+    found = score(tmp_path / "fno.pt", near(expected, a.numpy(), train=3), {})
+    assert_array_equal(found.prediction, expected)
 
 
 def test_losses_do_not_depend_on_the_batch_size(models, own, data, tmp_path):
     models.FNO((6,), 1, 1, 4, 2, norm="batch_norm").save_checkpoint(tmp_path, "fno")
     for path in (tmp_path / "fno_state_dict.pt", tmp_path / "model.nc"):
-        weights = fnoflow.load_weights(path)
-        one, *others = (errors_of(path, weights, data, batch_size=n).squared for n in (1, 7, 200))
+        one, *others = (score(path, data, {}, batch_size=n).errors.squared for n in (1, 7, 200))
         assert_allclose(others, [one, one], rtol=1e-5)
 
 
@@ -187,7 +199,6 @@ def test_what_cannot_be_scored_is_refused(models, own, data, tmp_path):
         with pytest.raises(InputError, match=message):
             run("inspect", tmp_path / "other.pt", "--data", tmp_path / "data.nc")
 
-    refused(own.state_dict(), "do not give its activation")
     refused(fnoflow.FNO(modes=20, width=2), "modes is 20, but a grid of 16 points")
     refused(fnoflow.FNO(modes=4, width=2, output_channels=2), r"\(2, 16\).*\(1, 16\)")
     refused(models.FNO((4,), 2, 1, 4), "1 input channels in 1-D.*takes 2")

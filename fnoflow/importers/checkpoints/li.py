@@ -2,7 +2,7 @@
 
 A model is a chain of pointwise maps up to width W; D spectral weights (W in, W out, *modes), each
 with a W x W convolution beside it; and a chain down from W. In 2-D a layer has two spectral
-weights, for the non-negative rows and then for the negative ones.
+weights, for the non-negative rows and then for the negative ones, or only the first of them.
 """
 
 import re
@@ -27,10 +27,25 @@ from fnoflow.importers.checkpoints.states import State
 
 SOURCE = "Li et al."
 _NUMBER = re.compile(r"\d+")
+_IMAGINARY = {"real": "imag", "re": "im", "r": "i"}
+_REAL = re.compile(r"(?<![a-z])(real|re|r)(?![a-z])(?=[^.]*$)")
+_LAYOUT = "Layers were recognised by shape, and spectral weights read as (in, out, modes)."
+_ONE_CORNER = (
+    "Each layer keeps one corner of modes, read as the non-negative frequencies. The negative rows "
+    "are zeros, and count among the bins."
+)
+
+
+def recognises(state: State) -> bool:
+    try:
+        read(state)
+    except InputError:
+        return False
+    return True
 
 
 def read(state: State) -> Weights:
-    tensors = state.tensors
+    tensors, imaginary = _joined(state.tensors)
     spectral = _spectral_layers(tensors)
     first_key = spectral[0][0]
     first = as_complex(tensors[first_key])
@@ -51,17 +66,37 @@ def read(state: State) -> Weights:
 
     layers = []
     keys: dict[str, list[str]] = {}
+    notes = state.notes | {"layout": _LAYOUT}
     for i, (blocks, skip) in enumerate(zip(spectral, skips, strict=True)):
-        stored = np.concatenate([as_complex(tensors[key]) for key in blocks], axis=2)
+        corners = [as_complex(tensors[key]) for key in blocks]
+        if len(corners) < dimension:
+            corners.append(np.zeros_like(corners[0]))
+            notes["modes"] = _ONE_CORNER
+        stored = np.concatenate(corners, axis=2)
         kernel = as_kernel(tensors[skip], dimension)
         layers.append(Layer(np.ascontiguousarray(stored.swapaxes(0, 1)), kernel))
-        keys |= {f"spectral_{i}": blocks, f"kernel_{i}": [skip]}
-    notes = state.notes | {
-        "layout": "Layers were recognised by shape, and spectral weights read as (in, out, modes)."
-    }
+        parts = blocks + [imaginary[key] for key in blocks if key in imaginary]
+        keys |= {f"spectral_{i}": parts, f"kernel_{i}": [skip]}
     return assemble(
         tensors, lift=lift, layers=layers, project=project, keys=keys, source=SOURCE, notes=notes
     )
+
+
+def _joined(tensors: Tensors) -> tuple[Tensors, dict[str, str]]:
+    """Real and imaginary parts as one tensor, under the real part's key; and the others' keys."""
+    imaginary = {}
+    for key, array in tensors.items():
+        other = _REAL.sub(lambda word: _IMAGINARY[word[0]], key)
+        if other != key and other in tensors and array.ndim > 2:
+            if tensors[other].shape != array.shape:
+                raise InputError(f"{key} and {other} differ in shape.")
+            imaginary[key] = other
+    joined = {
+        key: array + 1j * tensors[imaginary[key]] if key in imaginary else array
+        for key, array in tensors.items()
+        if key not in imaginary.values()
+    }
+    return joined, imaginary
 
 
 def _is_spectral(key: str, array: NDArray[Any]) -> bool:
@@ -86,10 +121,10 @@ def _spectral_layers(tensors: Tensors) -> list[list[str]]:
         dimension = len(shape) - 2
         if dimension > 2:
             raise InputError(f"{blocks[0]} is 3-D or more; only 1-D and 2-D models are read.")
-        if shapes != [shape] * dimension or shape[0] != shape[1]:
+        if set(shapes) != {shape} or len(shapes) > dimension or shape[0] != shape[1]:
             raise InputError(
                 f"the spectral weights {', '.join(blocks)} are not one (W, W, modes) tensor, "
-                "nor two of (W, W, modes, modes)."
+                "nor one or two of (W, W, modes, modes)."
             )
     return layers
 

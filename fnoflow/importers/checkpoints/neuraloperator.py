@@ -1,6 +1,6 @@
-"""neuraloperator's FNO and TFNO, in the layouts of versions 2.0 and 0.3.
+"""neuraloperator's FNO and TFNO, in the layouts of versions 0.3 to 2.0.
 
-Both store R as (in, out, *modes), whole or as Tucker, CP or TT factors, with the rows of a 2-D
+All store R as (in, out, *modes), whole or as Tucker, CP or TT factors, with the rows of a 2-D
 weight centred on frequency 0.
 """
 
@@ -13,12 +13,16 @@ from numpy.typing import NDArray
 from fnoflow.errors import InputError
 from fnoflow.formats.weights import Layer, Weights
 from fnoflow.importers.checkpoints.assembly import Tensors, as_complex, as_kernel, assemble
+from fnoflow.importers.checkpoints.forward import ForwardPass
 from fnoflow.importers.checkpoints.states import State
 from fnoflow.importers.pickles import name_of
 
 CURRENT = "neuraloperator 2.0"
+FIRST = "neuraloperator 1.x"
+EITHER = "neuraloperator 1.x or 2.0"  # their keys are the same, and only the metadata differs
 OLD = "neuraloperator 0.3"
-_SPECTRAL = re.compile(r"((?:.*\.)?)fno_blocks\.convs\.(\d+\.)?weight\.")
+_BLOCKS = "fno_blocks."
+_SPECTRAL = re.compile(r"fno_blocks\.convs\.(\d+\.)?weight\.")
 # The constructors' signatures, to name arguments that were given by position. Of 0.3's, only the
 # first matters here.
 _POSITIONAL = {
@@ -28,36 +32,80 @@ _POSITIONAL = {
     "resolution_scaling_factor domain_padding fno_block_precision stabilizer max_n_modes "
     "factorization rank fixed_rank_modes implementation decomposition_kwargs separable "
     "preactivation conv_module",
+    FIRST: "n_modes in_channels out_channels hidden_channels n_layers lifting_channel_ratio "
+    "projection_channel_ratio positional_embedding non_linearity norm complex_data "
+    "channel_mlp_dropout channel_mlp_expansion channel_mlp_skip fno_skip "
+    "resolution_scaling_factor domain_padding domain_padding_mode fno_block_precision stabilizer "
+    "max_n_modes factorization rank fixed_rank_modes implementation decomposition_kwargs separable "
+    "preactivation conv_module",
+    EITHER: "",
     OLD: "n_modes",
 }
+Modes = tuple[int, ...]  # as neuraloperator counts them: the last axis has n // 2 + 1 bins
 
 
 def recognises(state: State) -> bool:
     return any(map(_SPECTRAL.match, state.tensors))
 
 
-def arguments_of(state: State, version: str) -> dict[str, Any]:
+def version_of(state: State) -> str:
+    if not next(filter(None, map(_SPECTRAL.match, state.tensors)))[1]:
+        return OLD  # which does not number its convolutions
+    if not state.metadata:
+        return EITHER
+    first = "domain_padding_mode" in state.metadata or "n_modes_height" in state.metadata
+    return FIRST if first else CURRENT
+
+
+def arguments_of(state: State) -> dict[str, Any]:
     """The metadata lists a default for every argument that was not given by name."""
     given = state.metadata.get("args", ())
-    arguments = state.metadata | dict(zip(_POSITIONAL[version].split(), given, strict=False))
-    # Version 0.3's FNO1d and FNO2d take one argument per axis.
+    names = _POSITIONAL[version_of(state)].split()
+    arguments = state.metadata | dict(zip(names, given, strict=False))
+    # Before 2.0, FNO1d and FNO2d take one argument per axis.
     per_axis = re.fullmatch(r"T?FNO([12])d", str(arguments.get("_name")))
     if per_axis:
         dimension = int(per_axis[1])
-        names = ("n_modes_height", "n_modes_width")[:dimension]
+        names = ["n_modes_height", "n_modes_width"][:dimension]
         sizes = arguments | dict(zip(names, given, strict=False))
         arguments["n_modes"] = [sizes[name] for name in names if name in sizes]
     return arguments
 
 
-def read(state: State) -> Weights:
+def modes_in_use(state: State, layer: int, forward: ForwardPass) -> Modes | None:
+    """As the user states, or as a whole module has them now, or else as it was built."""
+    stated = (forward.first_n_modes if layer == 0 else None) or forward.n_modes
+    modes = state.attributes.get("_n_modes") or arguments_of(state).get("n_modes")
+    if state.module is not None and version_of(state) != OLD:
+        convolutions = state.module._modules["fno_blocks"]._modules["convs"]
+        *rows, columns = convolutions._modules[str(layer)]._n_modes
+        modes = (*rows, 2 * (columns - 1))
+    modes = stated or modes
+    return tuple(modes) if isinstance(modes, list | tuple) else None
+
+
+def room_to_grow(state: State) -> list[Modes]:
+    """The n_modes that training may have ended with, from those it began with to all stored.
+
+    There are none where the file shows which are in use.
+    """
+    built = modes_in_use(state, 0, ForwardPass())
+    stored = arguments_of(state).get("max_n_modes")
+    if state.module is not None or built is None or not stored:
+        return []
+    *rows, columns = np.ravel(stored).tolist()
+    most = (*rows, 2 * (columns - 1))
+    steps = max(limit - n for n, limit in zip(built, most, strict=True))
+    grown = [tuple(np.minimum(np.add(built, step), most).tolist()) for step in range(1, steps + 1)]
+    return [built, *grown] if grown else []
+
+
+def read(state: State, forward: ForwardPass | None = None) -> Weights:
+    """forward: What the user states of the modes in use."""
     tensors = state.tensors
-    match = next(filter(None, map(_SPECTRAL.match, tensors)))
-    prefix = match[1]
-    version = CURRENT if match[2] else OLD  # only 2.0 numbers its convolutions
-    blocks = f"{prefix}fno_blocks."
-    arguments = arguments_of(state, version)
-    if arguments.get("complex_data") or f"{prefix}lifting.fr.fcs.0.weight" in tensors:
+    version = version_of(state)
+    arguments = arguments_of(state)
+    if arguments.get("complex_data") or "lifting.fr.fcs.0.weight" in tensors:
         raise InputError("it is a model of complex data, and the theory's functions are real.")
     convolution = arguments.get("conv_module", arguments.get("SpectralConv"))
     if convolution and not name_of(convolution).endswith(".SpectralConv"):
@@ -66,28 +114,40 @@ def read(state: State) -> Weights:
     layers = []
     notes = dict(state.notes)
     keys: dict[str, list[str]] = {}
-    for i, (stored, parts) in enumerate(_stored_weights(tensors, blocks, version)):
-        dimension = _dimension(tensors, blocks, version, i)
+    for i, (stored, parts) in enumerate(_stored_weights(tensors, version)):
+        dimension = _dimension(tensors, version, i)
         full = _as_out_in(stored, dimension)
-        active = _active(full, arguments)
+        active = _active(full, modes_in_use(state, i, forward or ForwardPass()))
         if active.shape != full.shape:
             notes["modes"] = (
                 f"The model stores {full.shape[2:]} bins and uses {active.shape[2:]}. "
                 "The unused ones are left out."
             )
-        # From centred rows to 0, 1, ..., then the negative frequencies. Version 0.3 puts an odd
-        # number of rows one frequency lower on an even grid, which no group norm can see.
+        # From centred rows to 0, 1, ..., then the negative frequencies. Before 2.0, an odd number
+        # of rows lies one frequency lower on an even grid, which no group norm can see.
         spectral = np.fft.ifftshift(active, 2) if active.ndim == 4 else active
-        kernel, skip = _skip(tensors, f"{blocks}fno_skips.{i}.", spectral, arguments, version)
+        kernel, skip = _skip(tensors, f"{_BLOCKS}fno_skips.{i}.", spectral, arguments, version)
         layers.append(Layer(np.ascontiguousarray(spectral), kernel))
         keys |= {f"spectral_{i}": parts, f"kernel_{i}": skip}
+    if room_to_grow(state) and not (forward and forward.n_modes):
+        notes["modes"] = (
+            f"The model stores {full.shape[2:]} bins and was built to use fewer. A state dict does "
+            "not show whether training added to them. The norms assume not, unless --n-modes says."
+        )
     if not state.metadata:
         notes["modes"] = "The file has no metadata, so every stored bin is taken to be in use."
-    lift = _numbered(tensors, prefix + "lifting.fcs.{}.weight")
-    project = _numbered(tensors, prefix + "projection.fcs.{}.weight")
+    lift = _numbered(tensors, "lifting.fcs.{}.weight")
+    project = _numbered(tensors, "projection.fcs.{}.weight")
     return assemble(
         tensors, lift=lift, layers=layers, project=project, keys=keys, source=version, notes=notes
     )
+
+
+def padded_share(state: State) -> NDArray[np.floating]:
+    """The zeros that it adds, as a share of each axis or of all."""
+    arguments = arguments_of(state)
+    sides = 1 if arguments.get("domain_padding_mode") == "one-sided" else 2
+    return sides * np.array(arguments.get("domain_padding") or 0, dtype=float)
 
 
 def _numbered(tensors: Tensors, pattern: str) -> list[str]:
@@ -98,11 +158,9 @@ def _numbered(tensors: Tensors, pattern: str) -> list[str]:
     return keys
 
 
-def _stored_weights(
-    tensors: Tensors, blocks: str, version: str
-) -> list[tuple[NDArray[Any], list[str]]]:
+def _stored_weights(tensors: Tensors, version: str) -> list[tuple[NDArray[Any], list[str]]]:
     """Each layer's weight, multiplied out, with the keys that it came from."""
-    pattern = blocks + ("convs.{}.weight." if version == CURRENT else "convs.weight.{}.")
+    pattern = _BLOCKS + ("convs.weight.{}." if version == OLD else "convs.{}.weight.")
     found: list[tuple[NDArray[Any], list[str]]] = []
     while True:
         prefix = pattern.format(len(found))
@@ -111,10 +169,10 @@ def _stored_weights(
             break
         found.append((_multiply_out(tensors, prefix), keys))
     if version == OLD and not found:  # joint_factorization: one tensor, the layer its first axis
-        joint = f"{blocks}convs.weight."
+        joint = f"{_BLOCKS}convs.weight."
         keys = [key for key in tensors if key.startswith(joint)]
         found = [(weight, keys) for weight in _multiply_out(tensors, joint)]
-    depth = _depth(tensors, blocks)
+    depth = _depth(tensors)
     if not found or depth not in (0, len(found)):
         raise InputError(
             f"it has {len(found)} spectral weights for {depth} layers. Part of it is missing, "
@@ -123,9 +181,9 @@ def _stored_weights(
     return found
 
 
-def _depth(tensors: Tensors, blocks: str) -> int:
+def _depth(tensors: Tensors) -> int:
     """The number of layers that the biases or the keys show, or 0 if they show none."""
-    bias = tensors.get(f"{blocks}convs.bias")
+    bias = tensors.get(f"{_BLOCKS}convs.bias")
     if bias is not None:
         return len(bias)
     numbers = re.findall(r"fno_blocks\.(?:convs|fno_skips)\.(\d+)\.", " ".join(tensors))
@@ -179,12 +237,12 @@ def _from_tt(factors: list[NDArray[Any]]) -> NDArray[Any]:
     return product.squeeze((0, -1))
 
 
-def _dimension(tensors: Tensors, blocks: str, version: str, layer: int) -> int | None:
+def _dimension(tensors: Tensors, version: str, layer: int) -> int | None:
     """The bias has an axis of size 1 per space axis, after its channel (and in 0.3 its layer)."""
-    key = f"{blocks}convs.{layer}.bias" if version == CURRENT else f"{blocks}convs.bias"
+    key = f"{_BLOCKS}convs.bias" if version == OLD else f"{_BLOCKS}convs.{layer}.bias"
     if key not in tensors:
         return None
-    leading = 1 if version == CURRENT else 2
+    leading = 2 if version == OLD else 1
     return tensors[key].ndim - leading
 
 
@@ -195,10 +253,9 @@ def _as_out_in(stored: NDArray[Any], dimension: int | None) -> NDArray[Any]:
     return stored.swapaxes(0, 1)
 
 
-def _active(full: NDArray[Any], arguments: dict[str, Any]) -> NDArray[Any]:
+def _active(full: NDArray[Any], modes: Modes | None) -> NDArray[Any]:
     """With `max_n_modes`, the model uses only the middle rows and the first columns."""
-    modes = arguments.get("_active_modes") or arguments.get("n_modes")
-    if not isinstance(modes, list | tuple) or len(modes) != full.ndim - 2:
+    if modes is None or len(modes) != full.ndim - 2:
         return full
     if full.ndim == 4 and full.shape[2] > modes[0]:
         start = (full.shape[2] - modes[0]) // 2

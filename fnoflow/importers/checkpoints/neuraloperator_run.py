@@ -1,94 +1,119 @@
-"""Predictions of a neuraloperator 2.0 checkpoint, made by neuraloperator itself.
+"""A neuraloperator checkpoint as a module that neuraloperator itself runs.
 
 The model is built again from its recorded constructor arguments. Only plain values and the
 activations listed here are passed on, so the file still cannot name code to run.
 """
 
-import copy
 import inspect
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional
 
 from fnoflow.errors import InputError
-from fnoflow.importers.checkpoints.neuraloperator import CURRENT, arguments_of
-from fnoflow.importers.checkpoints.states import read_state
+from fnoflow.importers.checkpoints import neuraloperator
+from fnoflow.importers.checkpoints.forward import ForwardPass
+from fnoflow.importers.checkpoints.normalizers import is_statistic
+from fnoflow.importers.checkpoints.states import State
 from fnoflow.importers.pickles import name_of
 
 _FUNCTIONS = ("gelu", "relu", "silu", "elu", "selu", "leaky_relu", "softplus", "mish", "tanh")
 _MODULES = ("GELU", "ReLU", "SiLU", "ELU", "SELU", "LeakyReLU", "Softplus", "Mish", "Tanh")
-_FIX = "Score it with the code that trained it; without --data, inspect still gives its norms."
+_LIBRARIES = ("neuralop.", "tltorch.", "torch.")
+_NOT_PASSED = ("args", "conv_module", "domain_padding_mode")  # `read` has checked conv_module
 
 
-def predict(
-    source: str | Path | nn.Module, a: NDArray[np.floating], *, batch_size: int = 20
-) -> NDArray[np.floating]:
-    """The output for `a`, both (sample, channel, *space), in evaluation mode and on the CPU."""
-    if isinstance(source, nn.Module):
-        model = copy.deepcopy(source).cpu().float().eval()
-        path = type(source).__name__
-    else:
-        model = _rebuild(Path(source).expanduser())
-        path = str(source)
-        if a.shape[1] != model.in_channels or a.ndim - 2 != model.n_dim:
-            raise InputError(
-                f"the data has {a.shape[1]} input channels in {a.ndim - 2}-D, but {path} takes "
-                f"{model.in_channels} in {model.n_dim}-D. Give the data that it was made for."
-            )
-    try:
-        with torch.inference_mode():
-            batches = torch.tensor(a, dtype=torch.float32).split(batch_size)
-            return torch.cat([model(batch) for batch in batches]).numpy()
-    except RuntimeError as error:
-        raise InputError(f"{path} does not run on the CPU with this data ({error}).") from error
-
-
-def _rebuild(path: Path) -> Any:
+def rebuild(state: State) -> Any:
+    """The model in evaluation mode, on the CPU. An error completes "It cannot be scored:"."""
     try:
         from neuralop import models
     except ImportError:
-        raise InputError(
-            f"scoring {path} needs neuraloperator: pip install 'neuraloperator>=2,<3'."
-        ) from None
-    state = read_state(path)
-    recorded = arguments_of(state, CURRENT)
-    name = recorded.get("_name")
-    if name not in ("FNO", "TFNO"):
-        cause = f"is a {name}, not an FNO or a TFNO" if name else "has no _metadata"
-        raise InputError(f"{path} {cause}, so its forward pass is unknown. {_FIX}")
+        raise InputError("that needs neuraloperator: pip install 'neuraloperator>=2,<3'.") from None
+    recorded = neuraloperator.arguments_of(state)
+    name = _class_name(state, recorded)
     arguments = {
-        key: _plain(path, key, value)
+        key: _plain(key, value)
         for key, value in recorded.items()
-        # Reading the weights has already checked that conv_module is the default.
-        if not key.startswith("_") and key not in ("args", "conv_module")
+        if not key.startswith("_") and key not in _NOT_PASSED
     }
+    version = neuraloperator.version_of(state)
+    if version == neuraloperator.FIRST:  # which took any keyword, and ignored those it lacked
+        known = inspect.signature(models.FNO.__init__).parameters.keys() - {"use_channel_mlp"}
+        arguments = {key: value for key, value in arguments.items() if key in known}
+    tensors = {k: torch.tensor(array) for k, array in state.tensors.items() if not is_statistic(k)}
     try:
         with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
             model = getattr(models, name)(**arguments)
-        model.load_state_dict({key: torch.tensor(array) for key, array in state.tensors.items()})
+        model.load_state_dict(tensors)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(
-            f"the installed neuraloperator cannot build {path} again ({error}). {_FIX}"
+            f"the installed neuraloperator cannot build this model of {version} again ({error})."
         ) from error
-    if recorded.get("_active_modes"):
-        model.n_modes = recorded["_active_modes"]
+    set_modes(model, state, ForwardPass())
+    if model.domain_padding and recorded.get("domain_padding_mode") == "one-sided":
+        model.domain_padding = _OneSided(recorded["domain_padding"])
     return model.eval()
 
 
-def _plain(path: Path, key: str, value: Any) -> Any:
+def _class_name(state: State, recorded: dict[str, Any]) -> str:
+    name = recorded.get("_name")
+    foreign = sorted(kind for kind in state.classes if not kind.startswith(_LIBRARIES))
+    if neuraloperator.version_of(state) == neuraloperator.OLD:
+        raise InputError("neuraloperator 0.3 computes its layers in another way than 2.0.")
+    if foreign:
+        raise InputError(f"only the code of {', '.join(foreign)} knows its forward pass.")
+    if name not in ("FNO", "TFNO"):
+        cause = f"is a {name}, not an FNO or a TFNO" if name else "has no _metadata"
+        raise InputError(f"it {cause}, so its forward pass is unknown.")
+    return name
+
+
+def set_modes(model: Any, state: State, forward: ForwardPass) -> None:
+    first = neuraloperator.version_of(state) == neuraloperator.FIRST
+    for i, convolution in enumerate(model.fno_blocks.convs):
+        modes = neuraloperator.modes_in_use(state, i, forward)
+        assert modes is not None
+        stored = convolution.max_n_modes
+        bins = (*modes[:-1], modes[-1] // 2 + 1)
+        if len(bins) != len(stored) or np.greater(bins, stored).any():
+            raise InputError(f"n_modes is {modes}, but it stores only {tuple(stored)} bins.")
+        convolution.n_modes = modes
+        if first and any(rows % 2 for rows in modes[:-1]):
+            raise InputError(
+                f"neuraloperator 1.x puts the odd number of rows in n_modes={modes} at other "
+                "frequencies than 2.0."
+            )
+
+
+class _OneSided(nn.Module):
+    """Version 1's default padding: a share of each axis, in zeros after its end."""
+
+    def __init__(self, shares: Any) -> None:
+        super().__init__()
+        self.shares = shares
+        self.grid: tuple[int, ...] = ()
+
+    def pad(self, v: Tensor) -> Tensor:
+        self.grid = v.shape[2:]
+        margins = [round(margin) for margin in np.multiply(self.shares, self.grid).tolist()]
+        return functional.pad(v, [n for margin in margins[::-1] for n in (0, margin)])
+
+    def unpad(self, v: Tensor) -> Tensor:
+        inside: list[Any] = [..., *map(slice, self.grid)]
+        return v[tuple(inside)]
+
+
+def _plain(key: str, value: Any) -> Any:
     """A recorded argument as plain data or as one of torch's activations; all else is refused."""
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if type(value) in (list, tuple):
-        return type(value)(_plain(path, key, item) for item in value)
+        return type(value)(_plain(key, item) for item in value)
     if type(value) is dict:
-        return {name: _plain(path, key, item) for name, item in value.items()}
+        return {name: _plain(key, item) for name, item in value.items()}
     name = name_of(value)
     if name == "builtins.getattr":  # how torch.tanh and torch.relu are pickled
         owner, function = value.arguments
@@ -100,6 +125,6 @@ def _plain(path: Path, key: str, value: Any) -> Any:
         if short in _MODULES:
             kind = getattr(nn, short)
             settings = set(inspect.signature(kind).parameters) & set(vars(value))
-            options = {name: _plain(path, name, vars(value)[name]) for name in settings}
+            options = {name: _plain(name, vars(value)[name]) for name in settings}
             return kind(**options)
-    raise InputError(f"{path} was built with {key}={name}, which is code and is not run. {_FIX}")
+    raise InputError(f"it was built with {key}={name}, which is code and is not run.")

@@ -7,6 +7,7 @@ from fnoflow.importers.checkpoints.assembly import as_complex, assemble
 from fnoflow.importers.checkpoints.states import State
 from fnoflow.settings import Architecture
 
+STATE_DICT = "fnoflow state dict"
 _SETTINGS = Architecture.declared()
 _CLASSES = {
     "fnoflow.learning.model.FNO",
@@ -41,7 +42,7 @@ def read(state: State) -> Weights:
         layers=layers,
         project=[key for key in ("head", "project") if key in tensors],
         keys=keys,
-        source="fnoflow state dict",
+        source=STATE_DICT,
         notes=state.notes,
     )
     # Only the whole module knows its activation and padding.

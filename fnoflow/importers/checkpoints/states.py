@@ -1,7 +1,7 @@
 """A model's named tensors, out of any of the ways in which people save or hold one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +9,68 @@ import torch
 from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
+from fnoflow.importers.checkpoints.normalizers import (
+    SavedNormalizers,
+    is_statistic,
+    saved_normalizers,
+)
 from fnoflow.importers.pickles import load, name_of, to_numpy
 
 _USUAL_KEYS = ("model_state_dict", "state_dict", "model")
-_WRAPPERS = ("module", "_orig_mod")  # DataParallel's and torch.compile's
+_COMPILED = "_orig_mod"  # torch.compile's name for the module that it wraps
+_PARALLEL = "module"  # and DataParallel's
 _DEEPEST = 32
 
 
 @dataclass(frozen=True)
 class State:
-    """One model as it was saved, before its layout is known."""
+    """A module as it was saved, before its layout is known."""
 
-    tensors: dict[str, NDArray[Any]]  # in the order they were saved, less any common prefix
-    metadata: dict[str, Any]  # neuraloperator's constructor arguments, where known
-    attributes: dict[str, Any]  # the module's, if a whole one was given
+    tensors: dict[str, NDArray[Any]]  # in the order they were saved
+    recorded: dict[str, Any]  # neuraloperator's constructor arguments, as a state dict has them
     notes: dict[str, str]
-    classes: frozenset[str] = frozenset()  # of a whole module and the modules in it
+    module: Any = None  # if a whole one was given, live or as a stand-in
+    normalizers: SavedNormalizers = field(default_factory=SavedNormalizers)
+    # Of a module that lies inside another:
+    prefix: str = ""  # where, less what only runs it in parallel or compiled
+    outer: str = ""  # the class of the outermost, where known
+    outside: tuple[str, ...] = ()  # the keys of the other tensors
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return {} if self.module is None else vars(self.module)
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The arguments that a neuraloperator model was built with."""
+        arguments = self.attributes.get("_init_kwargs")
+        return arguments if isinstance(arguments, dict) else self.recorded
+
+    @property
+    def classes(self) -> frozenset[str]:
+        """Of a whole module and the modules in it."""
+        return frozenset(() if self.module is None else _classes(self.module))
+
+    def children(self) -> list["State"]:
+        """The modules one level down that hold tensors."""
+        names = dict.fromkeys(key.partition(".")[0] for key in self.tensors if "." in key)
+        return [self._inside(name) for name in names]
+
+    def _inside(self, name: str) -> "State":
+        start = f"{name}."
+        inner = {k.removeprefix(start): t for k, t in self.tensors.items() if k.startswith(start)}
+        others = [self.prefix + key for key in self.tensors if not key.startswith(start)]
+        owner = "" if self.module is None else name_of(self.module)
+        parallel = name == _PARALLEL and (not owner or owner.startswith("torch."))
+        child = self.attributes.get("_modules", {}).get(name)
+        return replace(
+            self,
+            tensors=inner,
+            module=_uncompiled(child) if _is_module(child) else None,
+            prefix=self.prefix if parallel else self.prefix + start,
+            outer=self.outer if parallel else self.outer or owner,
+            outside=(*self.outside, *others),
+        )
 
 
 def read_state(path: Path) -> State:
@@ -40,52 +86,29 @@ def read_state(path: Path) -> State:
 
 def state_of(saved: Any, metadata: Any = None) -> State:
     model, notes = _choose(saved)
-    attributes: dict[str, Any] = {}
-    classes: frozenset[str] = frozenset()
-    if _is_module(model):
-        model = _unwrapped(model)
-        attributes = vars(model)
-        named = dict(_walk(model, ""))
-        classes = frozenset(_classes(model))
-        metadata = _constructor_arguments(model) or metadata
-    else:
+    module = _uncompiled(model) if _is_module(model) else None
+    if module is None:
         named = {str(key): value for key, value in model.items() if torch.is_tensor(value)}
         metadata = model.get("_metadata", metadata)
+    else:
+        named = dict(_walk(module, ""))
     tensors = {}
-    for name, (key, tensor) in zip(_short_names(list(named)), named.items(), strict=True):
+    for key, tensor in named.items():
         if tensor.is_meta or tensor.is_quantized or tensor.layout != torch.strided:
             raise InputError(f"{key} is empty, quantized or sparse. Save dense float weights.")
-        tensors[name] = to_numpy(tensor)
-    return State(
-        tensors, metadata if isinstance(metadata, dict) else {}, attributes, notes, classes
-    )
+        tensors[key.replace(f"{_COMPILED}.", "")] = to_numpy(tensor)
+    recorded = metadata if isinstance(metadata, dict) else {}
+    return State(tensors, recorded, notes, module, saved_normalizers(saved))
 
 
 def _classes(module: Any) -> Iterator[str]:
     yield name_of(module)
     for child in filter(_is_module, module._modules.values()):
-        yield from _classes(child)
+        yield from _classes(_uncompiled(child))
 
 
-def _unwrapped(module: Any) -> Any:
-    while len(module._modules) == 1:
-        ((name, child),) = module._modules.items()
-        if name not in _WRAPPERS:
-            break
-        module = child
-    return module
-
-
-def _short_names(keys: list[str]) -> list[str]:
-    """The keys less torch.compile's mark, and less the leading modules that they all share."""
-    paths = [[part for part in key.split(".") if part != "_orig_mod"] for key in keys]
-    owners = [path[:-1] for path in paths]
-    shared = 0
-    for level in zip(*owners, strict=False):
-        if len(set(level)) > 1:
-            break
-        shared += 1
-    return [".".join(path[shared:]) for path in paths]
+def _uncompiled(module: Any) -> Any:
+    return module._modules.get(_COMPILED, module)
 
 
 def _choose(saved: Any) -> tuple[Any, dict[str, str]]:
@@ -106,7 +129,7 @@ def _choose(saved: Any) -> tuple[Any, dict[str, str]]:
             return saved, {}
         held = f"a dict with the keys {', '.join(map(str, saved))}"
     else:
-        held = f"a {type(saved).__name__}"
+        held = f"a {name_of(saved).removeprefix('builtins.')}"
     raise InputError(
         f"it holds {held}, and no model's tensors. Give a state dict or a module; of "
         "neuraloperator's two files, the one named NAME_state_dict.pt."
@@ -116,16 +139,20 @@ def _choose(saved: Any) -> tuple[Any, dict[str, str]]:
 def _models(saved: Any, name: str) -> Iterator[tuple[str, Any]]:
     """Each module and state dict, by its path. An optimizer's state has no named tensors."""
     if _is_module(saved):
-        if any(tensor.ndim > 2 for _, tensor in _walk(saved, "")):
+        if not name or any(_is_model_tensor(*item) for item in _walk(saved, "model.")):
             yield name, saved
     elif isinstance(saved, dict) and name.count("/") < 3:
         named = {key: value for key, value in saved.items() if isinstance(key, str)}
-        # A checkpoint may keep a normalizer's mean at its top, but such a key has no dot.
-        if any(torch.is_tensor(t) and t.ndim > 2 and "." in key for key, t in named.items()):
+        if any(_is_model_tensor(key, value) for key, value in named.items()):
             yield name, saved
         else:
             for key, value in named.items():
                 yield from _models(value, f"{name}/{key}" if name else key)
+
+
+def _is_model_tensor(key: str, value: Any) -> bool:
+    """A spectral weight has three axes or more, and a dot in its key. A normalizer is no model."""
+    return torch.is_tensor(value) and value.ndim > 2 and "." in key and not is_statistic(key)
 
 
 def _is_module(thing: Any) -> bool:
@@ -145,16 +172,3 @@ def _walk(module: Any, prefix: str) -> Iterator[tuple[str, torch.Tensor]]:
     for name, child in module._modules.items():
         if _is_module(child):
             yield from _walk(child, f"{prefix}{name}.")
-
-
-def _constructor_arguments(module: Any) -> dict[str, Any]:
-    """Those of the neuraloperator model in `module`, with the modes that it uses now."""
-    attributes = vars(module)
-    arguments = attributes.get("_init_kwargs")
-    if isinstance(arguments, dict):
-        return arguments | {"_active_modes": attributes.get("_n_modes")}
-    for child in filter(_is_module, module._modules.values()):
-        arguments = _constructor_arguments(child)
-        if arguments:
-            return arguments
-    return {}

@@ -1,0 +1,178 @@
+"""A checkpoint in Li et al.'s style, or a state dict of ours, as the standard FNO that it is."""
+
+import json
+import math
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fnoflow.errors import InputError
+from fnoflow.formats.weights import Layer, Weights, offset_keys
+from fnoflow.importers.checkpoints import li, own_state
+from fnoflow.importers.checkpoints.forward import ForwardPass, Stated
+from fnoflow.importers.checkpoints.normalizers import is_statistic
+from fnoflow.importers.checkpoints.states import State
+from fnoflow.settings import ACTIVATIONS, Architecture
+
+SOURCES = (li.SOURCE, own_state.STATE_DICT)
+_STORED_GRID = re.compile(r"_?(grid|coord)\w*")
+_PADDINGS = (*range(11), 12, 16)
+_SHARES = (16, 8, 4)  # padding is also given as one over these of the grid
+
+
+def has_coordinates(weights: Weights, shape: tuple[int, ...] | None) -> bool:
+    """Whether the lift has channels for coordinates, beyond an input's (channel, *space)."""
+    features = weights.lift[0].shape[1]
+    dimension = weights.layers[0].spectral.ndim - 2
+    if shape is None:
+        return features > dimension
+    channels, *grid = shape
+    if len(grid) != dimension or features not in (channels, channels + dimension):
+        raise InputError(
+            f"the data has {channels} input channels in {len(grid)}-D, but its lift takes "
+            f"{features} in {dimension}-D, with a coordinate for each axis or for none."
+        )
+    return features > channels
+
+
+def check_accounted_for(weights: Weights, state: State) -> None:
+    """Refuse a model with parts that the standard FNO lacks.
+
+    Li et al.'s first scripts declare batch norms that they never call, as their counters show.
+    """
+    counters = {k: t for k, t in state.tensors.items() if k.endswith(".num_batches_tracked")}
+    idle = tuple(key.rpartition(".")[0] + "." for key, count in counters.items() if not count.any())
+    placed = {key for keys in bias_keys(weights, state).values() for key in keys}
+    others = [
+        key
+        for key in weights.left_out
+        if key in state.tensors.keys() - placed
+        and not (is_statistic(key) or key.startswith(idle) or _STORED_GRID.fullmatch(key))
+    ]
+    if others:
+        raise InputError(f"the standard FNO has no place for {', '.join(others)}.")
+    kernels = {None if layer.kernel is None else layer.kernel.shape for layer in weights.layers}
+    if len(weights.lift) > 1 or len(weights.project) > 2 or len(kernels) > 1:
+        raise InputError(
+            f"it has {len(weights.lift)} matrices in its lift, {len(weights.project)} in its "
+            f"projection and {len(kernels)} kernel sizes, where the standard FNO has 1, 1 or 2, "
+            "and 1."
+        )
+
+
+def assumptions(weights: Weights, coordinates: bool) -> Stated:
+    """The settings that matter to this model and that its tensors do not show."""
+    default = ForwardPass()
+    keys = ["activation", "domain_padding", "last_activation"]
+    if coordinates:
+        keys += ["coordinate_length", "coordinate_endpoint"]
+    if weights.settings()["kernel"] not in (1, "none", "dense"):
+        keys.append("padding")
+    assumed = {key: getattr(default, key) for key in keys}
+    if weights.source == own_state.STATE_DICT:
+        assumed["last_activation"] = len(weights.project) == 1
+    return assumed
+
+
+def variants(assumed: Stated, grid: tuple[int, ...]) -> list[Stated]:
+    """The ways in which copies of Li et al.'s scripts differ, a setting at a time."""
+    values: dict[str, Any] = {
+        "activation": ACTIVATIONS,
+        "domain_padding": sorted({*_PADDINGS, *(grid[0] // share for share in _SHARES)}),
+        "last_activation": (False, True),
+        "coordinate_length": (1.0, math.tau),
+        "coordinate_endpoint": (True, False),
+        "padding": ("zeros", "circular"),
+    }
+    changes = [{key: value} for key in assumed for value in values[key]]
+    if "coordinate_length" in assumed:
+        orders = ("axy", "xya") if len(grid) == 1 else ("axy", "ayx", "xya", "yxa")
+        changes += [{"lift_order": order} for order in orders]
+    return changes
+
+
+def bias_keys(weights: Weights, state: State) -> dict[str, list[str]]:
+    """For each of the standard model's biases, the tensors whose sum it is."""
+    depth = len(weights.layers)
+    if weights.source == own_state.STATE_DICT:
+        candidates = {name: [key] for name, key in offset_keys(depth).items() if "bias" in name}
+    else:
+        keys = json.loads(weights.notes["keys"])
+        maps = {
+            "lift_bias": keys.get("lift", []),
+            "head_bias": keys.get("project_0", []),
+            "project_bias": keys.get("project", keys.get("project_1")),
+        }
+        for i in range(depth):
+            maps[f"layer_bias_{i}"] = keys[f"kernel_{i}"] + keys[f"spectral_{i}"]
+        candidates = {
+            name: sorted({key.rpartition(".")[0] + ".bias" for key in owners})
+            for name, owners in maps.items()
+        }
+    return {name: [k for k in keys if k in state.tensors] for name, keys in candidates.items()}
+
+
+def as_standard(
+    weights: Weights, state: State, forward: ForwardPass, grid: tuple[int, ...]
+) -> Weights:
+    """The weights of the `FNO` that computes this forward pass, less its normalizers."""
+    real = np.result_type(*(array.real.dtype for _, array in weights.tensors()))
+    lift = weights.lift[0]
+    *head, project = weights.project
+    sizes = {"lift_bias": len(lift), "project_bias": len(project)}
+    sizes |= {"head_bias": len(head[0])} if head else {}
+    sizes |= {f"layer_bias_{i}": len(lift) for i in range(len(weights.layers))}
+    keys = bias_keys(weights, state)
+    biased = any(keys.values())
+    biases = {name: _sum(state, keys[name], size, real) for name, size in sizes.items()}
+    placed = {"coordinates": forward.coordinates}
+    if forward.coordinates:
+        lift = _in_our_order(lift, forward.lift_order, weights.layers[0].spectral.ndim - 2)
+        placed |= {
+            key: getattr(forward, key) for key in ("coordinate_length", "coordinate_endpoint")
+        }
+    architecture = Architecture(
+        bias=biased,
+        head=len(head[0]) if head else 0,
+        domain_padding=forward.domain_padding,
+        last_activation=forward.last_activation,
+        **placed,  # type: ignore[arg-type]
+    )
+    bins = np.max([layer.spectral.shape[2:] for layer in weights.layers], axis=0)
+    return Weights(
+        lift=(lift.astype(real),),
+        layers=tuple(_widened(layer, bins, real) for layer in weights.layers),
+        project=tuple(matrix.astype(real) for matrix in weights.project),
+        activation=forward.activation,
+        padding=forward.padding,
+        grid=grid,
+        variant=architecture.variant,
+        offsets=biases if biased else {},
+    )
+
+
+def _sum(state: State, keys: list[str], size: int, real: np.dtype) -> NDArray[Any]:
+    for key in keys:
+        if state.tensors[key].size != size or np.iscomplexobj(state.tensors[key]):
+            raise InputError(f"{key} is not one real number for each of {size} channels.")
+    return sum((state.tensors[key].ravel() for key in keys), np.zeros(size)).astype(real)
+
+
+def _in_our_order(lift: NDArray[Any], order: str, dimension: int) -> NDArray[Any]:
+    """The lift's columns as the data's channels, then x, then y."""
+    counts = {"a": lift.shape[1] - dimension, "x": 1, "y": dimension - 1}
+    letters = [letter for letter in order for _ in range(counts[letter])]
+    return lift[:, np.argsort(letters, kind="stable")]
+
+
+def _widened(layer: Layer, bins: NDArray[Any], real: np.dtype) -> Layer:
+    """With zeros at the frequencies that another layer keeps and this one does not."""
+    spectral = np.zeros((*layer.spectral.shape[:2], *bins), np.result_type(real, np.complex64))
+    *rows, columns = layer.spectral.shape[2:]
+    kept_rows = [np.r_[: count // 2, -(count // 2) : 0] for count in rows]
+    spectral[:, :, *kept_rows, :columns] = layer.spectral
+    kernel = None if layer.kernel is None else layer.kernel.astype(real)
+    dense = None if layer.dense is None else layer.dense.astype(real)
+    return Layer(spectral, kernel, dense)

@@ -1,0 +1,44 @@
+"""Plain tables and paragraphs. No cell is cut short, and a tensor's name is never markup."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+_WIDTH = 100
+_FLAGS = re.compile(r"--\S+( (\S+ )?--\S+)*( \S+)?")
+_TIE = "\0"  # stands for a space at which no line may end
+
+
+def records(title: str, rows: list[dict[str, Any]]) -> str:
+    header = [key.replace("_", " ") for key in rows[0]]
+    return table(title, [header, *(list(row.values()) for row in rows)])
+
+
+def table(title: str, rows: Sequence[Sequence[Any]]) -> str:
+    cells = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n  ".join([title, *lines])
+
+
+def wrapped(text: str, first: str = "", rest: str | None = None) -> str:
+    """Flags stay on one line, to be copied."""
+    tied = _FLAGS.sub(lambda flags: flags[0].replace(" ", _TIE), text)
+    lines = textwrap.wrap(
+        tied,
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=first if rest is None else rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return "\n".join(lines).replace(_TIE, " ")
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return " x ".join(map(str, value))
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "" if value is None else str(value)
