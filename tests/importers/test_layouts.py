@@ -185,8 +185,14 @@ def test_what_is_no_array_of_numbers_is_named_for_what_it_is(noise):
         assert f"x {what}" in refusal(path)
         assert f"names x, which {what}" in refusal(path, input="x", target="y", axes="sample,x")
     assert "array holds Python objects" in refusal("objects.npy")
-    torch.save({"x": y, "y": y}, "numpy.pt")
-    assert "x is a NumPy array" in refusal("numpy.pt")
+    torch.save({"x": np.array([y, y[0]], object), "y": y}, "objects.pt")
+    assert "x holds NumPy objects" in refusal("objects.pt")
+
+
+def test_numpy_arrays_in_a_torch_file(noise):
+    x, y = noise(2, 5, 8)
+    torch.save({"x": np.asfortranarray(x), "y": y.astype(">f8")}, "numpy.pt")
+    assert_holds(read("numpy.pt"), x, y)
 
 
 def test_a_matlab_string_does_not_make_a_file_damaged(noise):

@@ -1,4 +1,4 @@
-"""Tensors from `torch.save`, as neuraloperator stores its data sets."""
+"""Tensors and NumPy arrays from `torch.save`, as neuraloperator stores its data sets."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from fnoflow.importers.data.arrays import Contents, Variable
-from fnoflow.importers.pickles import StandIn, load, name_of, to_numpy
+from fnoflow.importers.pickles import StandIn, load, name_of, numbers_of, to_numpy
 
 _DEEPEST = 4  # a container can hold itself
 
@@ -32,5 +32,10 @@ def _walk(item: Any, *keys: Any) -> Iterator[tuple[str, Variable | str]]:
         for key, inner in item.items() if isinstance(item, dict) else enumerate(item):
             yield from _walk(inner, *keys, key)
     elif isinstance(item, StandIn):
-        numpy = name_of(item).startswith("numpy")
-        yield name, f"is a {'NumPy array' if numpy else name_of(item)}, not a tensor"
+        values = numbers_of(item)
+        if values is not None and values.ndim:
+            yield name, Variable(values.shape, values.__getitem__)
+        elif name_of(item).startswith("numpy"):
+            yield name, "holds NumPy objects, text or a single number"
+        else:
+            yield name, f"is a {name_of(item)}, not a tensor"
