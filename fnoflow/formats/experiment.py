@@ -16,8 +16,11 @@ DATA = "data."  # starts the name of a data key that an experiment varies, and o
 DATA_TRAIN = "data.train"
 DATA_SEED = "data.seed"
 SAME_MODEL = "same_model_as"  # a column for runs that differ from another only in unseen samples
+CAUTION = "caution"  # a column for what stands against believing a run's errors
 _SETTINGS = ("modes", "kernel", "depth", "width", "points", "epochs", "weight_decay", "seed")
 RESULTS = ("train_loss", "test_loss", "gap", "gap_standard_error", "test_relative_error")
+_MOST_CAUTIONS = 3
+_IN_DOUBT = "Some errors are assumed or in doubt: see the column caution of runs.csv."
 _MORE = ("bins", "activation", "padding", "batch_size", "learning_rate", "loss", "tf32")
 _ORIGIN = ("dataset", "seconds", "device", "code", "versions", "trained_by")
 ESTIMATED = ("train_loss", "gap", "unseen_loss", "margin")
@@ -64,7 +67,7 @@ class Experiment:
 
     `samples` has `squared(run, sample)`, `relative(run, sample)` and `split(sample)`, and for the
     run named by its attribute `example_run`, `input`, `truth` and `prediction`, each
-    (example, channel, *space). It is empty for a sweep of imported checkpoints.
+    (example, channel, *space). It is empty for a sweep that lists its own losses.
     """
 
     design: Design
@@ -79,6 +82,21 @@ class Experiment:
     estimates: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=COLUMNS["estimates"])
     )
+
+    @property
+    def cautions(self) -> list[str]:
+        """The commonest of the runs' cautions, each with the runs that it is about."""
+        said = self.runs.get(CAUTION, pd.Series()).dropna().value_counts()
+        shown = said.iloc[:_MOST_CAUTIONS].items()
+        lines = [f"In {count} of {len(self.runs)} runs: {text}" for text, count in shown]
+        others = said.iloc[_MOST_CAUTIONS:].sum()
+        return lines + [f"runs.csv has the cautions of {others} more."] * bool(others)
+
+
+def notice_on(runs: list[pd.DataFrame], notice: str) -> str:
+    """For a table or a figure of these runs, which may be seen without the report."""
+    doubted = any(CAUTION in table for table in runs)
+    return f"{notice} {_IN_DOUBT}".strip() if doubted else notice
 
 
 def write_experiment(experiment: Experiment, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""A user's own sweep: a CSV that lists checkpoints with their train and test losses."""
+"""A user's own sweep: a CSV that lists checkpoints, with or without their train and test losses."""
 
 import csv
 import io
@@ -33,18 +33,25 @@ class Entry:
 
     name: str  # the checkpoint as written
     path: Path
-    train_loss: float
-    test_loss: float
+    train_loss: float | None  # None where the whole file leaves the losses out
+    test_loss: float | None
     settings: dict[str, Setting]  # the other columns; numbers where a whole column is numeric
 
+    @property
+    def losses(self) -> tuple[float, float] | None:
+        if self.train_loss is None or self.test_loss is None:
+            return None
+        return self.train_loss, self.test_loss
 
-def read_sweep(csv_path: str | Path) -> list[Entry]:
+
+def read_sweep(csv_path: str | Path, *, needs_losses: bool = True) -> list[Entry]:
     """The rows in the file's order. A cell that is missing from a setting's column is None."""
     path = Path(csv_path)
-    rows = _rows(path)
+    rows = _rows(path, REQUIRED if needs_losses else REQUIRED[:1])
     mark = _decimal_mark(path, rows)
     header = next(iter(rows.values()))
     columns = {name: _column(path, rows, name, mark) for name in header if name not in REQUIRED}
+    has_losses = needs_losses or any(row.get(name) for row in rows.values() for name in LOSSES)
     entries = []
     first_lines: dict[Path, int] = {}
     for line, row in rows.items():
@@ -56,25 +63,22 @@ def read_sweep(csv_path: str | Path) -> list[Entry]:
                 f"{where}: {row['checkpoint']} is already on line {first_line}. "
                 "List each checkpoint once."
             )
-        entry = Entry(
-            name=row["checkpoint"],
-            path=checkpoint,
-            train_loss=_loss(where, "train_loss", row["train_loss"], mark),
-            test_loss=_loss(where, "test_loss", row["test_loss"], mark),
-            settings={name: column.get(line) for name, column in columns.items()},
+        train_loss, test_loss = (
+            _loss(where, name, row.get(name), mark) if has_losses else None for name in LOSSES
         )
-        entries.append(entry)
+        settings = {name: column.get(line) for name, column in columns.items()}
+        entries.append(Entry(row["checkpoint"], checkpoint, train_loss, test_loss, settings))
     return entries
 
 
-def _rows(path: Path) -> Rows:
+def _rows(path: Path, required: tuple[str, ...]) -> Rows:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from None
-    start, separator = _find_header(path, text.split("\n"))
+    start, separator = _find_header(path, text.split("\n"), required)
     body = io.StringIO(text.split("\n", start)[-1])
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
     try:
@@ -82,7 +86,7 @@ def _rows(path: Path) -> Rows:
         records = [(start + reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise InputError(f"{path} is not CSV ({error}). Check its quotes.") from None
-    if not set(REQUIRED) <= set(header):
+    if not set(required) <= set(header):
         raise InputError(f"{path}, line {start + 1}: the header is not CSV. Check its quotes.")
     for name in header:
         if name and header.count(name) > 1:
@@ -105,26 +109,30 @@ def _rows(path: Path) -> Rows:
     return rows
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
+def _find_header(path: Path, lines: list[str], required: tuple[str, ...]) -> tuple[int, str]:
     """The first line that names the required columns, and the separator under which it does."""
-    best: list[str] = []
-    for number, line in enumerate(lines[:100]):
-        for separator in _SEPARATORS:
-            names = [_name(cell) for cell in line.split(separator)]
-            if set(REQUIRED) <= set(names):
-                return number, separator
-            best = max(best, names, key=_likeness)
-    absent = " or ".join(name for name in REQUIRED if name not in best)
-    seen = ", ".join(best)[:200] or "none"
-    raise InputError(
-        f"{path} has no column {absent}; its columns seem to be: {seen}. Start it with a header "
-        f"such as {','.join(REQUIRED)}."
-    )
+    readings = [
+        ([_name(cell) for cell in line.split(separator)], number, separator)
+        for number, line in enumerate(lines[:100])
+        for separator in _SEPARATORS
+    ]
+    whole = [reading for reading in readings if set(required) <= set(reading[0])]
+    first = [reading for reading in whole if reading[1] == whole[0][1]]
+    names, number, separator = max(first or readings, key=lambda reading: _likeness(reading[0]))
+    absent = " or ".join(name for name in required if name not in names)
+    if absent:
+        seen = ", ".join(names)[:200] or "none"
+        unless = ", or give the experiment `data` to score them on" if "checkpoint" in names else ""
+        raise InputError(
+            f"{path} has no column {absent}; its columns seem to be: {seen}. Start it with a "
+            f"header such as {','.join(required)}{unless}."
+        )
+    return number, separator
 
 
 def _likeness(names: list[str]) -> tuple[int, int]:
-    """How much a line looks like the header: by its required names, and then by its length."""
-    return len(set(names) & set(REQUIRED)), len(names)
+    """How much a line looks like the header: by its required names, and then by its names."""
+    return len(set(names) & set(REQUIRED)), len(list(filter(None, names)))
 
 
 def _name(cell: str) -> str:
@@ -146,7 +154,7 @@ def _decimal_mark(path: Path, rows: Rows) -> str:
     mark = "," if seen == {","} else "."
     other = "." if mark == "," else ","
     for line, row in rows.items():
-        for name in LOSSES:
+        for name in filter(row.get, LOSSES):
             if other in row[name] and _number(row[name], other) is not None:
                 raise InputError(
                     f"{path}, line {line}: {name} is {row[name]}, where {other!r} may mark "
@@ -235,7 +243,9 @@ def _warn_of_spellings(path: Path, name: str, words: dict[int, str]) -> None:
             return
 
 
-def _loss(where: str, name: str, cell: str, mark: str) -> float:
+def _loss(where: str, name: str, cell: str | None, mark: str) -> float:
+    if cell is None:
+        raise InputError(f"{where} has one loss, but no column {name}. Give both, or neither.")
     value = _number(cell, mark)
     if value is None or value < 0:
         raise InputError(

@@ -136,7 +136,12 @@ def _paper(section: Section) -> str:
 def _cautions(section: Section) -> list[str]:
     runs = section.experiment.runs
     diverged = len(section.experiment.diverged)
-    cautions = []
+    cautions = section.experiment.cautions
+    if section.evaluated and "name" in runs:
+        cautions.append(
+            "The gaps assume that the checkpoints were trained on the data's train split, and the "
+            "certificates that they never saw the rest. The files cannot show that."
+        )
     if diverged:
         total = len(runs) + diverged
         cautions.append(f"Diverged, and left out of every number: {diverged:,} of {total:,} runs.")

@@ -29,7 +29,7 @@ class Section:
 
     @property
     def evaluated(self) -> bool:
-        """False for a sweep of checkpoints, whose losses are the user's own, of a kind unknown."""
+        """False for a sweep whose losses are the user's own, of a kind unknown."""
         return self.design.loss in self.experiment.samples
 
     @cached_property

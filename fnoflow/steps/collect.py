@@ -26,7 +26,9 @@ def main(job: Job, *, tables: list[Path]) -> None:
     store = Store(study.results, study.keep_runs)
     experiment = gather(planned, design, folder, store, **job.settings["certificates"])
     job.found += [folder / "measures" / f"{run}.json" for run in planned.ids]
-    job.found += [Path(store.run_file(run.id, "outcome")) for run in planned.runs]
+    outcomes = [store.outcome_file(run) for run in planned.runs]
+    outcomes += map(store.outcome_file, planned.listed)
+    job.found += map(Path, filter(None, outcomes))
     _warn(experiment, folder)
     write_experiment(experiment, folder)
 
@@ -46,6 +48,8 @@ def _warn(experiment: Experiment, folder: Path) -> None:
             name,
             experiment.design.repeats,
         )
+    for caution in experiment.cautions:
+        log.warning("%s: %s", name, caution)
     codes = sorted({name_of("train", code) for code in experiment.runs["code"].dropna()})
     if len(codes) > 1:
         log.warning(

@@ -4,7 +4,7 @@ import json
 import math
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,20 +20,24 @@ from fnoflow.probes.estimate import estimate_by_twin, estimate_on
 from fnoflow.steps.job import Job, run_step
 
 
-def main(job: Job, *, model: Path, measures: Path, **training_files: Path) -> None:
-    """A checkpoint of a user's sweep has none of the other files that training leaves."""
+class Standing(NamedTuple):
+    """How far a run's errors can be believed."""
+
+    diverged: str
+    caution: str = ""
+    certified: bool = True
+
+
+def main(job: Job, *, model: Path, measures: Path, **others: Path) -> None:
+    """Of the other files that training leaves, a sweep's checkpoint has an outcome at most."""
     settings = job.settings
     weights = read_weights(model)
-    if training_files:
-        subject, diverged = _trained(weights, settings, model, **training_files)
+    if "initial" in others:
+        subject, standing = _trained(weights, settings, model, **others)
     else:
-        subject, diverged = _listed(weights, settings)
-    result: dict[str, Any] = {
-        "shape": _shape(weights),
-        "weights": weights.digest(),
-        "diverged": diverged,
-    }
-    if not diverged:
+        subject, standing = _listed(weights, settings, **others)
+    result = {"shape": _shape(weights), "weights": weights.digest(), **standing._asdict()}
+    if not standing.diverged:
         ps = settings["p"]
         qs = settings["q"]
         result["measures"] = catalogue.evaluate(subject, settings["measures"], ps, qs)
@@ -51,7 +55,7 @@ def _trained(
     outcome: Path,
     dataset: Path,
     twin: Path | None = None,
-) -> tuple[Subject, str]:
+) -> tuple[Subject, Standing]:
     scored = read_outcome(outcome)
     if scored.weights != weights.digest():
         raise InputError(
@@ -82,16 +86,29 @@ def _trained(
         weight_decay=settings["weight_decay"],
         train_loss=float(scored.errors.of("train", "squared").mean()),
     )
-    return subject, scored.diverged
-
-
-def _listed(weights: Weights, settings: dict[str, Any]) -> tuple[Subject, str]:
-    subject = Subject(
-        weights, weight_decay=settings["weight_decay"], train_loss=settings["train_loss"]
+    repeats = len(data.repeats())
+    if not repeats:
+        return subject, Standing(scored.diverged)
+    caution = (
+        f"Copies of training samples are among the test or held-out samples ({repeats:,} of them). "
+        "They flatter the error and the gap, so there is no certificate. Remove them from the data."
     )
+    return subject, Standing(scored.diverged, caution, certified=False)
+
+
+def _listed(
+    weights: Weights, settings: dict[str, Any], *, outcome: Path | None = None
+) -> tuple[Subject, Standing]:
     finite = all(np.isfinite(array).all() for _, array in weights.arrays())
     diverged = weights.notes.get("diverged") or ("" if finite else "its weights are not finite")
-    return subject, diverged
+    train_loss = settings["train_loss"]
+    standing = Standing(diverged)
+    if outcome:
+        scored = read_outcome(outcome)
+        train_loss = float(scored.errors.of("train", "squared").mean())
+        certified = scored.notes["certified"] == "yes"
+        standing = Standing(diverged or scored.diverged, scored.notes["caution"], certified)
+    return Subject(weights, weight_decay=settings["weight_decay"], train_loss=train_loss), standing
 
 
 def _shape(weights: Weights) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fnoflow.formats.experiment import FILES, read_experiment
+from fnoflow.formats.experiment import FILES, notice_on, read_experiment
 from fnoflow.formats.tables import read_table
 from fnoflow.report.scatter import Panel, scatter
 from fnoflow.report.style import save
@@ -16,7 +16,8 @@ def main(job: Job, *, points: list[Path], png: Path, pdf: Path) -> None:
         job.found += [path.with_name(name) for name in FILES]
         pairs = [(p, q) for p, q in cells]
         columns.append(Panel(experiment.design, experiment.runs, read_table(path), pairs))
-    figure = scatter(columns, notice=job.settings["notice"])
+    notice = notice_on([column.runs for column in columns], job.settings["notice"])
+    figure = scatter(columns, notice=notice)
     save(figure, png)
     save(figure, pdf)
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fnoflow.formats.atomic import write_text
+from fnoflow.formats.experiment import notice_on
 from fnoflow.formats.tables import read_table
 from fnoflow.report import tables
 from fnoflow.report.heatmap import heatmap
@@ -12,8 +13,12 @@ from fnoflow.steps.job import Job, run_step
 
 def main(job: Job, *, correlations: Path, latex: Path, png: Path, pdf: Path) -> None:
     table = read_table(correlations)
-    write_text(latex, tables.latex(table, **job.settings))
-    figure = heatmap(table, **job.settings)
+    runs = correlations.with_name("runs.csv")
+    job.found.append(runs)
+    settings = dict(job.settings)
+    settings["notice"] = notice_on([read_table(runs)], settings["notice"])
+    write_text(latex, tables.latex(table, **settings))
+    figure = heatmap(table, **settings)
     save(figure, png)
     save(figure, pdf)
 

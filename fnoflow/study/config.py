@@ -142,12 +142,12 @@ def _read_choices(
 
 
 def _check_design(entry: ExperimentKeys, where: str) -> None:
-    foreign = ["runs"]
+    foreign = ["runs", "forward"]
     if entry.checkpoints is not None:
-        foreign = ["draw", "runs", "grid", "seeds", "fixed", "data"]
+        foreign = ["draw", "runs", "grid", "seeds", "fixed"]
     elif entry.draw is not None:
-        foreign = ["grid", "seeds"]
-    fix = "An experiment is `draw` with `runs`, `grid` with `seeds`, or `checkpoints` alone."
+        foreign = ["grid", "seeds", "forward"]
+    fix = "An experiment is `draw` with `runs`, `grid` with `seeds`, or `checkpoints`."
     for key in foreign:
         if getattr(entry, key) is not None:
             raise wrong(label(where, key), getattr(entry, key), fix)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import SPLITS
-from fnoflow.formats.experiment import COLUMNS, SAME_MODEL, Design, Experiment
+from fnoflow.formats.experiment import CAUTION, COLUMNS, SAME_MODEL, Design, Experiment
 from fnoflow.formats.outcome import Errors, Outcome, read_outcome
 from fnoflow.measures import certificates
 from fnoflow.settings import LOSSES
@@ -34,11 +34,14 @@ def gather(
     rows: dict[str, list[Cells]] = defaultdict(list)
     outcomes: dict[str, Outcome] = {}
     copies = _copies(members, measured)
+    reported = {model.id: model.entry.losses for model in planned.listed if model.entry.losses}
     for member in members:
         found = measured[member.id]
         row = {"run": member.id, **found["shape"]}
+        path = store.outcome_file(member)
+        outcome = read_outcome(path) if path else None
         if isinstance(member, Run):
-            outcome = read_outcome(store.run_file(member.id, "outcome"))
+            assert outcome
             row = _trained(member, row, outcome) | planned.axes[member.data.id]
         else:
             row = _listed(member, row, renamed)
@@ -46,12 +49,14 @@ def gather(
             rows["diverged"].append(row | {"reason": found["diverged"]})
             continue
         parts = {name: found[name] for name in ("measures", "estimates", "bounds")}
-        if isinstance(member, Run):
+        if outcome:
             outcomes[member.id] = outcome
             parts |= _details(outcome, len(members), confidence, cap)
         else:
-            entry = member.entry
-            parts["gaps"] = [gap_row(design.split, design.loss, entry.train_loss, entry.test_loss)]
+            parts["gaps"] = [gap_row(design.split, design.loss, *reported[member.id])]
+        if not found["certified"]:
+            parts["certificates"] = []
+        row |= {CAUTION: found["caution"]} if found["caution"] else {}
         row |= {SAME_MODEL: copies[member.id]} if member.id in copies else {}
         rows["runs"].append(row | _headline(parts["gaps"]))
         for name, part in parts.items():

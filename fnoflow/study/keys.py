@@ -102,7 +102,10 @@ class ExperimentKeys(Settings):
         None, optional(whole(1, MAX_RUNS)), "Runs for each combination; by default one."
     )
     checkpoints: str | None = setting(
-        None, optional(FILE), "A CSV of your own models and their losses."
+        None, optional(FILE), "A CSV of your own models. Without losses, data scores them."
+    )
+    forward: dict[str, Any] | None = setting(
+        None, _KEYS, "The checkpoints' forward pass, in the flags of fnoflow inspect."
     )
     fixed: dict[str, Any] | None = setting(
         None, _KEYS, "Model, training or data.KEY settings for this experiment alone."
@@ -139,7 +142,7 @@ class Analysis(Settings):
     split: str = setting(
         "test", choice("test", "holdout"), "With loss, the gap that tables and intervals use."
     )
-    loss: str = setting("squared", choice(*LOSSES), "For a sweep, it only labels your losses.")
+    loss: str = setting("squared", choice(*LOSSES), "Listed losses it only labels.")
     confidence: float = setting(0.95, real(0.5, 0.999), "Of intervals, bounds and certificates.")
     resamples: int = setting(2000, _DRAWS, "Bootstrap draws for an interval.")
     permutations: int = setting(2000, _DRAWS, "Shuffles for the control of Tables 2 and 3.")

@@ -19,7 +19,7 @@ from fnoflow.stats.limits import MOST_DRAWN_RUNS
 from fnoflow.study.config import Question, Study
 from fnoflow.study.data import FileData, data_keys
 from fnoflow.study.keys import MAX_RUNS
-from fnoflow.study.sweeps import ListedModel, plan_sweep
+from fnoflow.study.sweeps import ListedModel, plan_sweep, read_entries
 
 MAX_ACTIVATIONS = 2**30  # batch size x points x width x depth
 
@@ -94,6 +94,7 @@ class Planned:
     listed: list[ListedModel] = field(default_factory=list)
     repeats: int = 0  # runs that are left out, since each would be the same model as another
     axes: dict[str, dict[str, Any]] = field(default_factory=dict)  # `data.KEY`s, by data set
+    scored_on: Source | None = None  # for a sweep that lists no losses
 
     @property
     def ids(self) -> list[str]:
@@ -121,8 +122,7 @@ def plan_study(study: Study) -> dict[str, Planned]:
     for question in study.questions:
         try:
             if question.entry.checkpoints:
-                models, varied = plan_sweep(question.entry.checkpoints, digests)
-                planned[question.name] = Planned(question, varied, listed=models)
+                planned[question.name] = _plan_listed(question, source_of, digests)
                 continue
             planned[question.name] = _plan_runs(question, source_of)
             for grid in {run.data.grid for run in planned[question.name].runs}:
@@ -220,13 +220,23 @@ def _plan_split(split: str, digests: Path, data: Equation | FileData) -> Source:
     source = plan_data(data, digests)
     if not source.counts["train"]:
         raise InputError(
-            "the data has no training samples, so it can score a model but not train one. "
-            "Give data.train a count above 0, or name a file that has such samples."
+            "the data has no training samples, which a gap needs. Give data.train a count above "
+            "0, or name a file that has such samples."
         )
     if not source.counts.get(split):
         fix = "The data has no such samples. Add some under data, or use the other split."
         raise wrong("analysis.split", split, fix)
     return source
+
+
+def _plan_listed(
+    question: Question, source_of: Callable[[Equation | FileData], Source], digests: Path
+) -> Planned:
+    entries = read_entries(question)
+    source = None if entries[0].losses else source_of(question.data)
+    dataset = source.id if source else None
+    models, varied = plan_sweep(entries, digests, dataset, question.entry.forward)
+    return Planned(question, varied, listed=models, scored_on=source)
 
 
 def _plan_runs(question: Question, source_of: Callable[[Equation | FileData], Source]) -> Planned:

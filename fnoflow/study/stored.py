@@ -10,6 +10,7 @@ from fnoflow.formats.digests import canonical, file_digest
 from fnoflow.formats.netcdf import read_header
 from fnoflow.study.numerics import FIRST, name_of, stamp
 from fnoflow.study.plan import Run, Source, digest_cache
+from fnoflow.study.sweeps import ListedModel
 
 RUN_FILES = ("model", "initial", "outcome")
 Header = dict[str, str]
@@ -42,6 +43,15 @@ class Store:
 
     def run_file(self, run: str, name: str) -> str:
         return f"{self.results}/runs/{run}/{name}.nc"
+
+    def imported_file(self, run: str, name: str) -> str:
+        return f"{self.results}/imported/{run}/{name}.nc"
+
+    def outcome_file(self, member: Run | ListedModel) -> str | None:
+        """A checkpoint that comes with its losses has none."""
+        if isinstance(member, Run):
+            return self.run_file(member.id, "outcome")
+        return self.imported_file(member.id, "outcome") if member.dataset else None
 
     def why_due(self, stored: Run | Source) -> Due | None:
         if isinstance(stored, Run):

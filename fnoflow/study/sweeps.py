@@ -1,44 +1,84 @@
 """An experiment on models that the user trained: their ids, and which columns are settings."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fnoflow.declarations import parse_all
 from fnoflow.errors import InputError
 from fnoflow.formats.digests import file_digest, identifier
-from fnoflow.formats.experiment import RESULTS
+from fnoflow.formats.experiment import CAUTION, RESULTS
+from fnoflow.importers.checkpoints.forward import ForwardPass, Stated
 from fnoflow.importers.sweep import Entry, read_sweep
+from fnoflow.study.config import Question
 
 # Columns whose names we use for ids and results. They are kept, but are not settings.
-_TAKEN = (*RESULTS, "run", "name", "bins", "left_out", "reason", "code", "seconds")
+_TAKEN = (*RESULTS, CAUTION, "run", "name", "bins", "left_out", "reason", "code", "seconds")
 _RENAMED = {key: f"own_{key}" for key in _TAKEN}
 
 
 @dataclass(frozen=True)
 class ListedModel:
-    """A checkpoint, with the losses that the user reports."""
+    """A checkpoint, with the losses that the user reports or the data set that gives them."""
 
-    id: str
     digest: str
     entry: Entry
+    dataset: str | None = None  # its id
+    stated: Stated | None = None  # of the forward pass
+
+    @cached_property
+    def id(self) -> str:
+        scoring = {"dataset": self.dataset, "stated": self.stated} if self.dataset else {}
+        return identifier({"checkpoint": self.digest, **scoring})
 
 
-def plan_sweep(csv_path: str, cache: Path) -> tuple[list[ListedModel], list[str]]:
+def read_entries(question: Question) -> list[Entry]:
+    """The losses may be left out if the experiment has data of its own, or the study a file."""
+    keys = question.entry
+    assert keys.checkpoints
+    to_score = keys.data is not None or keys.forward is not None
+    names_data = keys.data is not None or "file" in question.given
+    entries = read_sweep(keys.checkpoints, needs_losses=not names_data)
+    if to_score and entries[0].losses:
+        raise InputError(
+            f"{keys.checkpoints} lists losses, but `data` and `forward` are for computing them. "
+            "Remove those keys, or the columns train_loss and test_loss."
+        )
+    return entries
+
+
+def plan_sweep(
+    entries: list[Entry], cache: Path, dataset: str | None, forward: Any
+) -> tuple[list[ListedModel], list[str]]:
     """The models, and the settings that vary among them."""
+    shared = parse_all(forward, ForwardPass.declared(), "forward")
     models: dict[str, ListedModel] = {}
-    for entry in read_sweep(csv_path):
+    for entry in entries:
         settings = {_RENAMED.get(key, key): entry.settings[key] for key in sorted(entry.settings)}
         digest = file_digest(entry.path, cache)
-        model = ListedModel(
-            identifier({"checkpoint": digest}), digest, replace(entry, settings=settings)
-        )
-        first = models.setdefault(model.id, model)
+        stated = shared | _stated(entry) if dataset else None
+        model = ListedModel(digest, replace(entry, settings=settings), dataset, stated)
+        first = models.setdefault(digest, model)
         if first is not model:
             raise InputError(f"{first.entry.name} and {entry.name} are the same model. Keep one.")
     rows = [model.entry.settings for model in models.values()]
     candidates = [key for key in rows[0] if key not in ("seed", *_RENAMED.values())]
     varied = [key for key in candidates if _is_varied([row[key] for row in rows])]
     return list(models.values()), varied
+
+
+def _stated(entry: Entry) -> Stated:
+    """A column that is named like a key of `forward` gives that key for its row."""
+    declared = ForwardPass.declared()
+    cells = {key: entry.settings[key] for key in declared if entry.settings.get(key) is not None}
+    try:
+        return parse_all(cells, declared, "")
+    except InputError as error:
+        raise InputError(
+            f"for {entry.name}, {error} If that column does not describe the forward pass, "
+            "rename it."
+        ) from None
 
 
 def _is_varied(column: list[Any]) -> bool:

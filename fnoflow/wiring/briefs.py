@@ -5,10 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from fnoflow.errors import InputError
-from fnoflow.study.config import Question
 from fnoflow.study.costs import working_mb
 from fnoflow.study.data import data_keys
 from fnoflow.study.numerics import synonyms
+from fnoflow.study.plan import Planned
 from fnoflow.wiring.wires import Wildcards, Wires
 
 Brief = dict[str, Any]
@@ -24,7 +24,8 @@ def data_files(wires: Wires, wildcards: Wildcards) -> Brief:
 
 
 def checkpoint(wires: Wires, wildcards: Wildcards) -> Brief:
-    return {"digest": wires.imported[wildcards.run].digest}
+    model = wires.imported[wildcards.run]
+    return {"digest": model.digest} | ({"stated": model.stated} if model.dataset else {})
 
 
 def checkpoint_file(wires: Wires, wildcards: Wildcards) -> Brief:
@@ -76,7 +77,7 @@ def experiment(wires: Wires, wildcards: Wildcards) -> Brief:
         "p": entry.p,
         "q": entry.q,
         "varied": planned.varied,
-        "split": "test" if planned.listed else analysis.split,
+        "split": "test" if planned.listed and not planned.scored_on else analysis.split,
         "loss": analysis.loss,
         "drawn": bool(entry.runs),
     }
@@ -132,21 +133,22 @@ def report(wires: Wires, wildcards: Wildcards) -> Brief:
             "keep_runs": study.keep_runs,
             "analysis": asdict(study.analysis),
             "rademacher": asdict(study.rademacher) if study.rademacher else None,
-            "experiments": {question.name: _resolved(question) for question in study.questions},
+            "experiments": {name: _resolved(planned) for name, planned in wires.plan.items()},
         },
         "notice": wires.notice,
         "training_codes": synonyms("train"),
     }
 
 
-def _resolved(question: Question) -> Brief:
+def _resolved(planned: Planned) -> Brief:
     """Every setting of an experiment, defaults included, as a config entry that repeats it."""
+    question = planned.question
     entry = {key: value for key, value in asdict(question.entry).items() if value is not None}
     del entry["panels"]
     for axis in "pq":
         entry[axis] = [value if math.isfinite(value) else "inf" for value in entry[axis]]
     if question.entry.checkpoints:
-        return entry
+        return entry | ({"data": question.data.written()} if planned.scored_on else {})
     fixed = {key: value for key, value in question.base.items() if key not in question.choices}
     axes = data_keys(question.choices)
     # Each equation has its own keys and defaults.

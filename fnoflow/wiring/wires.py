@@ -49,6 +49,7 @@ class Wires:
         self.notice = self.notice_on(self.plan)
         self.runs = {run.id: run for planned in self.plan.values() for run in planned.runs}
         self.sources = {run.data.id: run.data for run in self.runs.values()}
+        self.sources |= {p.scored_on.id: p.scored_on for p in self.plan.values() if p.scored_on}
         self.listed = {
             (name, model.id): model
             for name, planned in self.plan.items()
@@ -185,17 +186,24 @@ class Wires:
             return cores
         return min(cores, _CLUSTER_CORES) if self.solves_for_long() else 1
 
+    def checkpoints(self, *, scored: bool) -> str:
+        return one_of(id for id, model in self.imported.items() if bool(model.dataset) == scored)
+
+    def data_to_score_on(self, wildcards: Wildcards) -> str:
+        return self.store.dataset(str(self.imported[wildcards.run].dataset))
+
     def model_of(self, wildcards: Wildcards) -> str:
         if wildcards.run in self.imported:
-            return f"{self.results}/imported/{wildcards.run}/model.nc"
+            return self.store.imported_file(wildcards.run, "model")
         return self.store.run_file(self.run(wildcards.run).id, "model")
 
     def if_trained(self, name: str) -> Callable[[Wildcards], Any]:
-        """A run's `initial`, `outcome`, `twin` or `dataset`. A checkpoint of a sweep has none."""
+        """A run's `initial`, `outcome`, `twin` or `dataset`. A scored checkpoint's `outcome`."""
 
         def path(wildcards: Wildcards) -> Any:
             if wildcards.run in self.imported:
-                return []
+                outcome = self.store.outcome_file(self.imported[wildcards.run])
+                return outcome if outcome and name == "outcome" else []
             run = self.run(wildcards.run)
             if name == "dataset":
                 return self.store.dataset(run.data.id)

@@ -13,9 +13,9 @@ def sweep(tmp_path):
     for name in ("a.pt", "é b.pt"):
         (tmp_path / "runs" / name).touch()
 
-    def sweep(text, encoding="utf-8"):
+    def sweep(text, encoding="utf-8", **options):
         (tmp_path / "sweep.csv").write_bytes(text.encode(encoding))
-        return read_sweep(tmp_path / "sweep.csv")
+        return read_sweep(tmp_path / "sweep.csv", **options)
 
     return sweep
 
@@ -52,6 +52,22 @@ AS_SAVED = {
 @pytest.mark.parametrize("variant", AS_SAVED)
 def test_files_as_people_save_them(sweep, variant):
     assert meaning(sweep(AS_SAVED[variant])) == meaning(sweep(CLEAN))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "checkpoint,weight_decay\nruns/a.pt,0.5\n",
+        "My sweep\r\n\r\nCheckpoint;Weight decay\r\nruns\\a.pt;0,5\r\n",
+        "checkpoint,train_loss,test_loss,weight_decay\nruns/a.pt,,,0.5\n",
+    ],
+)
+def test_losses_may_be_left_out_where_they_are_not_needed(sweep, tmp_path, text):
+    expected = [(tmp_path / "runs/a.pt", None, None, {"weight_decay": 0.5})]
+    assert meaning(sweep(text, needs_losses=False)) == expected
+    assert meaning(sweep(CLEAN, needs_losses=False)) == meaning(sweep(CLEAN))
+    with pytest.raises(InputError, match="train_loss"):
+        sweep(text)
 
 
 def test_settings_may_be_text_or_missing(sweep):

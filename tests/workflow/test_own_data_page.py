@@ -1,4 +1,4 @@
-"""Every example of docs/own-data.md, run as it is printed."""
+"""Every example of docs/own-data.md, run as it is printed. test_scored_sweep.py runs the last."""
 
 import os
 import re
@@ -26,7 +26,7 @@ KINDS, BLOCKS = zip(*re.findall(r"(?s)```(\w*)\n(.*?)```", PAGE), strict=True)
 
 @pytest.fixture(autouse=True)
 def darcy(tmp_path, monkeypatch):
-    assert KINDS == ("console", "sh", "yaml", "sh"), "give each example a test"
+    assert KINDS == ("console", "sh", "yaml", "sh", "yaml"), "give each example a test"
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
     for name, samples in (("darcy_train_16.pt", 1000), ("darcy_test_16.pt", 50)):

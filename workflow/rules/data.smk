@@ -45,11 +45,31 @@ rule import_checkpoint:
     log:
         f"{LOGS}/import_checkpoint/{{run}}.log",
     wildcard_constraints:
-        run=one_of(STUDY.imported),
+        run=STUDY.checkpoints(scored=False),
     localrule: True
     conda:
         "../envs/learning.yaml"
     params:
         fnoflow=step("import_checkpoint", briefs.checkpoint, context=briefs.checkpoint_file),
+    shell:
+        "exec {params.fnoflow} --log {log:q}"
+
+
+rule score_checkpoint:
+    """Read one checkpoint of a sweep that lists no losses, and run it on the data."""
+    input:
+        dataset=STUDY.data_to_score_on,
+    output:
+        model=f"{RESULTS}/imported/{{run}}/model.nc",
+        outcome=f"{RESULTS}/imported/{{run}}/outcome.nc",
+    log:
+        f"{LOGS}/score_checkpoint/{{run}}.log",
+    wildcard_constraints:
+        run=STUDY.checkpoints(scored=True),
+    localrule: True
+    conda:
+        "../envs/learning.yaml"
+    params:
+        fnoflow=step("score_checkpoint", briefs.checkpoint, context=briefs.checkpoint_file),
     shell:
         "exec {params.fnoflow} --log {log:q}"

@@ -1,0 +1,134 @@
+"""A sweep whose CSV leaves out its losses, and errors that are not to be certified."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import yaml
+from numpy.testing import assert_allclose
+from torch.nn import functional
+
+from fnoflow.errors import InputError
+from fnoflow.formats.dataset import write_dataset
+from fnoflow.importers.data.datasets import import_dataset
+from fnoflow.importers.data.selection import Selection
+from fnoflow.study.config import read_study
+from fnoflow.study.plan import plan_study
+from studies import ROOT, Clone
+
+POINTS = 16
+DATA = {"file": "data.npz", "train": 12, "test": 8}
+PAGE = (ROOT / "docs" / "own-data.md").read_text(encoding="utf-8")
+EXAMPLE = yaml.safe_load(re.findall(r"(?s)```yaml\n(.*?)```", PAGE)[-1])
+
+
+def script_state(seed):
+    """Li et al.'s layout. Each seed changes the same tensors a little, as a sweep's runs differ."""
+    shapes = {"fc0": (4, 2), "w0": (4, 4, 1), "w1": (4, 4, 1), "fc1": (6, 4), "fc2": (1, 6)}
+    torch.manual_seed(0)
+    state = {f"conv{i}.weights1": torch.randn(4, 4, 5, dtype=torch.cfloat) / 2 for i in range(2)}
+    for name, shape in shapes.items():
+        state |= {f"{name}.weight": torch.randn(shape), f"{name}.bias": torch.randn(shape[0]) / 9}
+    torch.manual_seed(seed)
+    return {key: value * (1 + 0.01 * torch.randn(value.shape)) for key, value in state.items()}
+
+
+def run_script(state, a, activation=functional.gelu):
+    def pointwise(name, v):
+        return state[f"{name}.weight"].flatten(1) @ v + state[f"{name}.bias"][:, None]
+
+    v = pointwise("fc0", torch.stack([a, torch.linspace(0, 1, POINTS).expand_as(a)], 1))
+    for i in range(2):
+        kept = torch.einsum("bik,iok->bok", torch.fft.rfft(v)[..., :5], state[f"conv{i}.weights1"])
+        v = torch.fft.irfft(kept, POINTS) + pointwise(f"w{i}", v)
+        v = v if i else activation(v)
+    return pointwise("fc2", activation(pointwise("fc1", v)))[:, 0]
+
+
+def write_sweep(folder, activation=functional.gelu):
+    """Returns each checkpoint's squared error on each sample."""
+    torch.manual_seed(9)
+    a = torch.randn(20, POINTS)
+    u = run_script(script_state(9), a, activation)
+    np.savez(folder / "data.npz", a=a, u=u)
+    for seed in range(3):
+        torch.save(script_state(seed), folder / f"{seed}.pt")
+    torch.save({key: value * 1e15 for key, value in script_state(0).items()}, folder / "huge.pt")
+    rows = ["checkpoint,activation", "0.pt,GELU", "1.pt,gelu", "2.pt,", "huge.pt,gelu"]
+    (folder / "sweep.csv").write_text("\n".join(rows))
+    predictions = [run_script(script_state(seed), a, activation) for seed in range(3)]
+    return (torch.stack(predictions) - u).square().sum(-1).numpy()
+
+
+def test_checkpoints_are_scored_and_what_is_assumed_is_said_everywhere(tmp_path):
+    study = Clone.fresh(tmp_path)
+    squared = write_sweep(tmp_path)
+    data = import_dataset(tmp_path / "data.npz", Selection(train=12, test=8))
+    write_dataset(data, tmp_path / "data.nc")
+    entry = EXAMPLE["experiments"]["mine"]
+    unsure = {key: value for key, value in entry["forward"].items() if key != "activation"}
+    study.set("experiments", {"mine": entry | {"forward": unsure, "p": 2, "q": 2}})
+    assert "In 1 of 3 runs: Tensors do not show" in study.run()
+
+    folder = study.results / "experiments/mine"
+    runs = pd.read_csv(folder / "runs.csv", dtype={"run": str})
+    assert_allclose(runs["train_loss"], squared[:, :12].mean(1), rtol=1e-3)
+    assert_allclose(runs["test_loss"], squared[:, 12:].mean(1), rtol=1e-3)
+    assert runs["caution"].isna().tolist() == [True, True, False]
+    assert "forward: {activation: gelu}" in runs["caution"][2]
+    assert pd.read_csv(folder / "diverged.csv")["name"].tolist() == ["huge.pt"]
+    certified = pd.read_csv(folder / "certificates.csv", dtype={"run": str})["run"]
+    assert set(certified) == set(runs["run"][:2])
+    assert "forward: {activation: gelu}" in (study.results / "report.html").read_text()
+    assert "assumed or in doubt" in (folder / "table.tex").read_text()
+
+    study.set("experiments", EXAMPLE["experiments"])
+    study.run("--until", "collect")
+    assert len(list(study.results.glob("imported/*"))) == 5  # only the unsure one was scored again
+    assert "caution" not in pd.read_csv(folder / "runs.csv")
+    assert pd.read_csv(folder / "certificates.csv")["run"].nunique() == 3
+
+
+def test_no_error_is_given_where_another_forward_pass_fits_better(tmp_path):
+    study = Clone.fresh(tmp_path)
+    write_sweep(tmp_path, torch.tanh)
+    (tmp_path / "sweep.csv").write_text("checkpoint\n0.pt\n")
+    study.set("data", DATA)
+    study.set("experiments", {"mine": {"checkpoints": "sweep.csv"}})
+    output = study.run(fails=True)
+    assert "--activation tanh" in output
+    assert "`forward`" in output
+    assert not list(study.results.glob("imported/*/outcome.nc"))
+
+
+def test_a_trained_run_gets_no_certificate_from_copies_of_its_training_samples(tmp_path):
+    study = Clone.fresh(tmp_path)
+    a = np.random.default_rng(0).standard_normal((17, POINTS))[np.arange(20) % 17]
+    np.savez(tmp_path / "data.npz", a=a, u=np.tanh(a))
+    study.set("data", DATA)
+    study.set("experiments.random", {"grid": {"modes": [3]}})
+    assert "samples (3 of them)" in study.run("--until", "collect")
+    assert pd.read_csv(study.results / "experiments/random/certificates.csv").empty
+
+
+@pytest.mark.parametrize(
+    ("csv", "keys", "message"),
+    [
+        ("checkpoint\n0.pt", {}, "no column train_loss or test_loss.*give the experiment `data`"),
+        ("checkpoint,train_loss,test_loss\n0.pt,1,2", {"data": DATA}, "lists losses"),
+        ("checkpoint,test_loss\n0.pt,2", {"data": DATA}, "no column train_loss"),
+        ("checkpoint,padding\n0.pt,9", {"data": DATA}, "for 0.pt, padding is 9.*rename it"),
+        ("checkpoint\n0.pt", {"data": DATA, "forward": {"activaton": 1}}, "mean activation"),
+        ("checkpoint\n0.pt", {"data": DATA | {"train": 0}}, "no training samples"),
+    ],
+)
+def test_a_sweep_that_cannot_be_scored_is_refused_before_any_job(
+    tmp_path, monkeypatch, csv, keys, message
+):
+    monkeypatch.chdir(tmp_path)
+    write_sweep(tmp_path)
+    (tmp_path / "sweep.csv").write_text(csv)
+    with pytest.raises(InputError, match=message):
+        plan_study(read_study({"experiments": {"mine": {"checkpoints": "sweep.csv"} | keys}}))
