@@ -41,18 +41,21 @@ def command(
 ) -> None:
     """Print a trained FNO's error and what limits it, and its norms. No code in a file is run."""
     from fnoflow.formats.dataset import read_dataset
-    from fnoflow.formats.symmetry import read_symmetry
+    from fnoflow.formats.symmetry import check_stated
     from fnoflow.inspection.display import as_text
     from fnoflow.inspection.request import Request
     from fnoflow.inspection.summary import as_json, exponents
 
+    datasets = [(str(path), read_dataset(path)) for path in data or []]
+    if symmetry and datasets:
+        check_stated(symmetry, datasets[0][1].grid, "--symmetry")
     request = Request(
         models,
         ps=exponents(p, "--p"),
         qs=exponents(q, "--q"),
         stated=parse_all(given(flags), ForwardPass.declared(), FLAGS),
-        symmetry=[read_symmetry(text, "--symmetry") for text in symmetry] if symmetry else None,
-        datasets=[(str(path), read_dataset(path)) for path in data or []],
+        symmetry=symmetry or None,
+        datasets=datasets,
         plot=plot,
     )
     if len(models) == 1:

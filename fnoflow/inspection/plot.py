@@ -31,8 +31,8 @@ def draw(scores: Sequence[Score], data: Dataset, path: Path) -> None:
     parts = figure.subfigures(len(scores), 1, squeeze=False)[:, 0]
     for part, scored in zip(parts, scores, strict=True):
         split = judged_split(scored.errors)
-        assumed = ", with an assumed forward pass" * bool(scored.assumed)
-        part.suptitle(f"{scored.name} on the {split} samples{assumed}", parse_math=False)
+        doubt = ", not certified" * scored.withholds("certificates")
+        part.suptitle(f"{scored.name} on the {split} samples{doubt}", parse_math=False)
         left, right = part.subfigures(1, 2, width_ratios=[1, 1.9])
         _spectrum(left.subplots(), scored, data, split)
         samples = np.flatnonzero(data.split == split)
@@ -84,7 +84,7 @@ def _curves(axes: Axes, title: str, target: Fields, prediction: Fields) -> None:
 def _images(panels: Any, title: str, target: Fields, prediction: Fields) -> None:
     error = prediction - target
     largest = np.abs(error).max()
-    shared = {"vmin": target.min(), "vmax": target.max()}
+    shared = {"vmin": np.min([target, prediction]), "vmax": np.max([target, prediction])}
     signed = {"vmin": -largest, "vmax": largest, "cmap": "RdBu_r"}
     pictures = {
         "target": (target, shared),

@@ -13,7 +13,9 @@ from fnoflow.formats.weights import Weights
 from fnoflow.importers.checkpoints import neuraloperator
 from fnoflow.importers.checkpoints.forward import ForwardPass, Stated, as_flags, in_words
 from fnoflow.importers.checkpoints.load import Checkpoint, name_of_source, open_checkpoint
+from fnoflow.learning.model import FNO
 from fnoflow.probes import trial
+from fnoflow.probes.calls import called
 from fnoflow.probes.candidates import Candidates, of_call, of_checkpoint, predictor, standardisers
 from fnoflow.probes.errors import Fields, Predict, errors_of
 
@@ -75,7 +77,7 @@ def score(
     name = name_of_source(predict if model is None else model)
     checkpoint, notes = _opened(model, stated)
     weights = checkpoint.weights if checkpoint else None
-    plain = weights is not None and weights.source == "fnoflow"
+    plain = weights is not None and _is_plain(model, weights, data.a[:1])
     if predict is None and checkpoint and (plain or not callable(model)):
         candidates = of_checkpoint(checkpoint, name, data, batch_size)
     else:
@@ -124,6 +126,14 @@ def _opened(model: Any, stated: Stated) -> tuple[Checkpoint | None, list[str]]:
         if not callable(model):
             raise
         return None, [f"There are no norms: {str(error).partition(' It holds:')[0]}"]
+
+
+def _is_plain(model: Any, weights: Weights, a: Fields) -> bool:
+    """Whether it is fnoflow's own, and no hook or replaced part makes it another function."""
+    if weights.source != "fnoflow" or not callable(model):
+        return weights.source == "fnoflow"
+    live, stored = (called(one, "it", 1)(a) for one in (model, FNO.from_weights(weights)))
+    return live.shape == stored.shape and np.allclose(live, stored, 0, 1e-4 * np.abs(live).max())
 
 
 def _of_forward_pass(

@@ -72,6 +72,9 @@ def better_fit(candidates: Candidates, forward: ForwardPass, data: Dataset) -> t
     # The loss alone is led astray, since a normalizer of the target shrinks any wrong output.
     alike = descended(forward, lambda one: fit(one).unexplained)
     best = min(descended(forward, loss), descended(alike, loss), key=loss)
+    for key, value in vars(forward).items():  # a change that gains little is not named
+        undone = replace(best, **{key: value})
+        best = best if loss(best) < _CLEARLY * loss(undone) else undone
     mostly = np.mean(fit(best).losses < fit(forward).losses) >= _MOSTLY
     clearly = mostly and loss(best) < _CLEARLY * loss(forward)
     if not clearly or loss(best) >= mean_targets_loss(data)[:count].sum():

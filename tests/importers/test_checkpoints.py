@@ -2,6 +2,7 @@
 
 import math
 import os
+import pickle
 import re
 import zipfile
 from argparse import Namespace
@@ -203,6 +204,24 @@ def test_a_truncated_checkpoint(saved):
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match="truncated"):
         load_weights(path)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda path: path.write_bytes(pickle.dumps(Script().state_dict())), "default pickle"),
+        (lambda path: torch.save(Script().state_dict(), path, pickle_protocol=4), "default pickle"),
+        (lambda path: torch.jit.trace(nn.Tanh(), torch.ones(1)).save(path), "TorchScript"),
+        (lambda path: np.savez(path, weight=np.ones(3)), "zip archive of weight.npy"),
+        (lambda path: torch.save(nn.Tanh(), path, _use_new_zipfile_serialization=False), "Tanh"),
+    ],
+)
+def test_a_whole_file_is_never_called_damaged(tmp_path, write, message):
+    write(tmp_path / "model.npz")
+    with pytest.raises(InputError, match=message) as refusal:
+        load_weights(tmp_path / "model.npz")
+    assert "damaged" not in str(refusal.value).replace(str(tmp_path), "")
 
 
 class Trap:

@@ -52,6 +52,26 @@ def test_a_module_with_the_channel_last_needs_predict_and_keeps_its_norms():
     assert found.architecture["depth"] == 2
 
 
+def test_our_own_module_with_a_hook_is_called_as_it_is():
+    model = fnoflow.FNO(modes=4, width=2)
+    model.register_forward_hook(lambda _, given, output: given[0].tanh())
+    found = fnoflow.inspect(model, DATA)
+    assert error_in(found) == pytest.approx(true_error(np.tanh(A), DATA))
+    assert "corollary2" not in set(found.bounds["bound"])
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: torch.jit.trace(nn.Tanh(), torch.tensor(A)),
+        lambda: nn.DataParallel(nn.Tanh()),
+    ],
+)
+def test_a_module_with_no_weights_to_read(build):
+    assert error_in(fnoflow.inspect(build(), DATA)) == pytest.approx(true_error(np.tanh(A), DATA))
+
+
 def test_the_papers_bounds_are_not_given_for_anothers_errors():
     model = fnoflow.FNO(modes=4, width=2)
     assert "corollary2" in set(fnoflow.inspect(model, DATA).bounds["bound"])

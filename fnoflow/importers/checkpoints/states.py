@@ -61,7 +61,7 @@ class State:
         inner = {k.removeprefix(start): t for k, t in self.tensors.items() if k.startswith(start)}
         others = [self.prefix + key for key in self.tensors if not key.startswith(start)]
         owner = "" if self.module is None else name_of(self.module)
-        parallel = name == _PARALLEL and (not owner or owner.startswith("torch."))
+        parallel = name == _PARALLEL and (not owner or owner.startswith("torch.nn.parallel."))
         child = self.attributes.get("_modules", {}).get(name)
         return replace(
             self,
