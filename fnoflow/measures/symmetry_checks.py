@@ -5,6 +5,7 @@ Each function takes the samples and their images as (inputs, targets), both
 """
 
 import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +15,9 @@ Pairs = tuple[Array, Array]
 
 FALSE_ALARMS = 1e-4  # the most chance that a true flip or transposition is contradicted
 CHECKABLE = 200  # with fewer samples even a wrong sign may pass, and with 30 anything does
-_SAMPLES = 256  # moments are compared on this many samples at most
-_POINTS = 1024  # and averaged over about this many points
+_SAMPLES = 256  # at most so many images are checked, evenly spaced
+_POINTS = 1024  # products are averaged over about this many points
+_BATCH = 2**16  # numbers at a time, which then stay in the cache
 _CHANNELS = 2  # more channels of a or u are mixed down to this many
 _SLACK = 0.01  # of a standardised moment: a solver need not be symmetric to the last digit
 _SAME = 1e-5  # fingerprints this close are one sample's, but for rounding
@@ -27,9 +29,8 @@ def contradiction(samples: Pairs, images: Pairs) -> str:
     If g is its own inverse and keeps the law, each difference d_i = f(g z_i) - f(z_i) is as likely
     as -d_i, so sum(d) / sqrt(sum(d^2)) passes t with a chance of at most 2 exp(-t^2 / 2).
     """
-    count = len(samples[0])
-    spaced = np.linspace(0, count - 1, min(count, _SAMPLES)).round().astype(int)
-    before, after = _standardised(*[(a[spaced], u[spaced]) for a, u in (samples, images)])
+    few = _spaced(samples), _spaced(images)
+    before, after = map(_standardiser(*few), few)
     differences = {
         "the mean of the inputs or the targets at some point": after - before,
         "the variance of the inputs or the targets at some point": after**2 - before**2,
@@ -51,8 +52,13 @@ def already_seen(samples: Pairs, images: Pairs) -> tuple[float, float]:
 
     Both hold up to a shift, since an FNO all but obeys shifts.
     """
-    before, after = map(_fingerprints, _standardised(samples, images))
-    own = np.linalg.norm(after - before, axis=1) < _SAME
+    few_images = _spaced(images)
+    standardised = _standardiser(_spaced(samples), few_images)
+    before, after = (
+        np.concatenate([_fingerprints(standardised(batch)) for batch in _batches(pairs)])
+        for pairs in (samples, few_images)
+    )
+    own = np.linalg.norm(after - before[_places(len(before))], axis=1) < _SAME
     ordered = before[before[:, 0].argsort()]
     midpoints = (ordered[1:, 0] + ordered[:-1, 0]) / 2
     nearest = ordered[midpoints.searchsorted(after[:, 0])]  # by the first number of a fingerprint
@@ -60,23 +66,45 @@ def already_seen(samples: Pairs, images: Pairs) -> tuple[float, float]:
     return float(own.mean()), float(seen.mean())
 
 
-def _standardised(samples: Pairs, images: Pairs) -> tuple[Array, Array]:
-    """The inputs' channels, then the targets', with mean 0 and variance 1 over both sets."""
+def _places(count: int) -> NDArray[np.intp]:
+    return np.linspace(0, count - 1, min(count, _SAMPLES)).round().astype(np.intp)
+
+
+def _spaced(pairs: Pairs) -> Pairs:
+    a, u = pairs
+    return a[_places(len(a))], u[_places(len(u))]
+
+
+def _batches(pairs: Pairs) -> Iterator[Pairs]:
+    a, u = pairs
+    size = math.ceil(_BATCH / a[0].size)
+    return ((a[at : at + size], u[at : at + size]) for at in range(0, len(a), size))
+
+
+def _standardiser(samples: Pairs, images: Pairs) -> Callable[[Pairs], Array]:
+    """To the inputs' channels, then the targets', with mean 0 and variance 1 over both sets."""
     random = np.random.default_rng(0)
-    parts = []
+    maps = []
     for own, image in zip(samples, images, strict=True):
         both = np.concatenate([own, image], dtype=np.float64)
         axes = (0, *range(2, both.ndim))
-        both -= both.mean(axes, keepdims=True)
-        deviation = np.sqrt(np.square(both).mean(axes, keepdims=True))
-        both /= np.where(deviation > 0, deviation, 1)
-        channels = both.shape[1]
+        mean = both.mean(axes, keepdims=True)
+        both -= mean
+        deviation = np.sqrt(np.square(both, out=both).mean(axes))
+        channels = len(deviation)
+        mix = np.eye(channels)
         if channels > _CHANNELS:
             mix = random.standard_normal((_CHANNELS, channels)) / math.sqrt(channels)
-            both = np.einsum("oc,sc...->so...", mix, both)
-        parts.append(both.astype(np.float32))
-    before, after = np.split(np.concatenate(parts, axis=1), 2)
-    return before, after
+        maps.append((mean, mix / np.where(deviation > 0, deviation, 1)))
+
+    def standardised(pairs: Pairs) -> Array:
+        parts = [
+            np.einsum("oc,sc...->so...", mix, part - mean)
+            for part, (mean, mix) in zip(pairs, maps, strict=True)
+        ]
+        return np.concatenate(parts, axis=1, dtype=np.float32)
+
+    return standardised
 
 
 def _products(fields: Array) -> Array:

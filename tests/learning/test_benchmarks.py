@@ -1,16 +1,21 @@
 """The benchmark compares like with like, and notices when it does not."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
-from benchmarks import accuracy
+from benchmarks import accuracy, estimate
 from benchmarks.contender import Contender, Shape
 from benchmarks.peers import peer
 from benchmarks.steps import check_agreement
 from fake_cuda import A100, fake_cuda
 from fnoflow import FNO
 from fnoflow.formats.dataset import Dataset
+from fnoflow.formats.weights import read_weights
+from fnoflow.probes.errors import predict
+from fnoflow.probes.estimate import estimate_on
 
 
 @pytest.mark.parametrize(
@@ -68,3 +73,14 @@ def test_both_sides_of_the_race_learn_and_are_scored_on_both_grids(train):
     _, error, fine_error = accuracy.trial(train, problem, 40, 0)
     assert error < 0.02  # the mean target errs by 0.23
     assert fine_error == pytest.approx(0.5, abs=0.02)  # those targets were doubled
+
+
+def test_the_benchmark_of_the_estimate_judges_what_a_study_reports(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(estimate, "MODELS", 2)
+    monkeypatch.setattr(estimate, "SAMPLES", {"train": 8, "test": 4, "holdout": 4})
+    monkeypatch.setattr(estimate, "DATA", {"darcy": {"points": 12}})
+    estimate.report(tmp_path)
+    assert capsys.readouterr().out.count("| darcy, ") == 6
+    data, (files, _) = estimate.sweep(tmp_path, "report")["darcy, standard"]
+    reported = estimate_on(data, partial(predict, read_weights(files.model))).gap
+    assert estimate.variants(data, files)["in turn"] == pytest.approx(reported, rel=1e-4)

@@ -183,6 +183,14 @@ def test_a_model_trained_on_the_images_gets_none_even_if_they_were_shifted(text)
     assert "trained on its images" in estimate.note
 
 
+def test_images_are_found_among_many_samples_of_many_channels_in_any_order():
+    random = np.random.default_rng(0)
+    a = 3 + random.standard_normal((300, 5, 64))
+    assert symmetry_gap(lopsided, a, a, "flip_x").gap is not None
+    both = random.permutation(np.concatenate([a, a[..., ::-1]]))
+    assert "takes 100% of the training samples" in symmetry_gap(lopsided, both, both, "flip_x").note
+
+
 def test_other_reasons_for_no_estimate():
     a, u = data_of("burgers").part("train")
     cases = {
