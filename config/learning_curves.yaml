@@ -3,10 +3,10 @@
 
 results: results/learning_curves
 
-model: {width: 24, modes: 8}
+model: {width: 32, modes: 8}
 
 training:
-  epochs: 80
+  epochs: 200
   learning_rate: 5e-3
   optimizer: adamw
   weight_decay: 1e-4
@@ -18,7 +18,6 @@ experiments:
     grid: &five {data.train: [50, 100, 200, 400, 800], data.seed: [0, 1, 2, 3, 4]}
     fixed:
       <<: &standard {depth: 4, bias: true, coordinates: true, head: 64, normalize: both}
-      width: 32
       modes: 24
 
   darcy:
@@ -35,7 +34,7 @@ experiments:
   burgers_paper:
     data: *burgers
     grid: &three {data.train: [50, 100, 200, 400, 800], data.seed: [0, 1, 2]}
-    fixed: {width: 32, modes: 24}
+    fixed: {modes: 24}
 
   darcy_paper:
     data: *darcy
