@@ -11,6 +11,7 @@ from typing import Any
 
 from fnoflow.errors import InputError
 from fnoflow.formats.provenance import Order, provenance, write_record
+from fnoflow.study.fingerprint import snapshot
 from fnoflow.study.numerics import code_of
 
 log = logging.getLogger("fnoflow")
@@ -31,6 +32,7 @@ def run_step(name: str, work: Callable[..., None]) -> None:
     parser.add_argument("order", type=json.loads)
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("--cores", type=int, default=1)
+    parser.add_argument("--planned", nargs=2, metavar=("SNAPSHOT", "CODE"), default=["", ""])
     given = parser.parse_args()
     order = Order(**given.order)
     _log_to(given.log)
@@ -40,7 +42,9 @@ def run_step(name: str, work: Callable[..., None]) -> None:
         files[key] = Path(paths) if isinstance(paths, str) else list(map(Path, paths))
     try:
         # The hash is of the code that runs now, which may have been edited since the planning.
-        record = provenance(order.settings, code_of(name, order.settings))
+        planned_snapshot, planned_code = given.planned
+        code = planned_code if planned_snapshot == snapshot() else code_of(name, order.settings)
+        record = provenance(order.settings, code)
         job = Job(order.settings, order.context, record, cores=given.cores)
         inputs = order.digests(order.read)
         work(job, **files)

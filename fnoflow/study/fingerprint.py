@@ -18,6 +18,16 @@ def fingerprint(step: str, package: Path = PACKAGE) -> str:
     return hash_of(sources([package / "steps" / f"{step}.py"], package), package)
 
 
+@cache
+def snapshot() -> str:
+    """A quick hash of all the package's text. While it stands, so does every slower hash."""
+    digest = hashlib.sha256()
+    for path in sorted(PACKAGE.rglob("[!.]*.*")):
+        if path.suffix != ".so" and path.parent.name != "__pycache__" and path.is_file():
+            digest.update(path.relative_to(PACKAGE).as_posix().encode() + path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
 def hash_of(
     paths: list[Path], package: Path, prune: Callable[[ast.AST], ast.AST] | None = None
 ) -> str:

@@ -84,6 +84,11 @@ def uses_cluster(workflow: Any) -> bool:
     return bool(workflow.non_local_exec or workflow.remote_exec)
 
 
+def runs_jobs_here(workflow: Any) -> bool:
+    """On this machine, and in this environment."""
+    return not uses_cluster(workflow) and not workflow.deployment_settings.deployment_method
+
+
 def is_dry_run(workflow: Any) -> bool:
     return bool(workflow.dryrun)
 

@@ -17,6 +17,7 @@ from fnoflow.study.config_files import read_config
 from fnoflow.wiring import compat, notices
 from fnoflow.wiring.compat import Scheduled
 from fnoflow.wiring.progress import Display
+from fnoflow.wiring.server import Server
 from fnoflow.wiring.wires import Wires
 
 
@@ -72,6 +73,8 @@ def _open(workflow: Any, wires: Wires, display: Display, jobs: list[Scheduled]) 
         atexit.register(_say, [*changed, *news])  # or the list of jobs would push it off the screen
         return
     _say(news)
+    if compat.runs_jobs_here(workflow):
+        Server.start(sum(job.due for job in jobs))
     display.start(notices.seconds_of(wires, jobs))
     # Snakemake's `onsuccess` is skipped when there is nothing to do, and in a module.
     atexit.register(_close, wires, display, jobs, changed, Path.cwd(), workflow)

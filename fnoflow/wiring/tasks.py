@@ -14,6 +14,7 @@ from fnoflow.formats.digests import canonical, identifier
 from fnoflow.formats.provenance import Order, read_record
 from fnoflow.study.numerics import code_of
 from fnoflow.study.plan import Run, Source
+from fnoflow.wiring.server import Server, search_path
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,18 +28,13 @@ class Task:
     conda: bool
 
     def __repr__(self) -> str:
-        """Run from this very copy of fnoflow, the one that was hashed."""
-        if self.conda:
-            python = "python"
-            search = [str(_linked())]
-        else:
-            python = sys.executable
-            search = [str(PACKAGE.parent), os.environ.get("PYTHONPATH", "")]
+        python, path = ("python", _linked()) if self.conda else (sys.executable, search_path())
         settings = json.loads(canonical(self.order.settings))  # as the record will have them
         order = json.dumps(asdict(self.order) | {"settings": settings}, default=str)
-        path = os.pathsep.join(filter(None, search))
-        words = ["env", f"PYTHONPATH={path}", python, "-P", "-m", f"fnoflow.steps.{self.step}"]
-        return shlex.join([*words, order])
+        launcher = ["fnoflow.launch", Server.address] if Server.address else []
+        words = [python, "-P", "-m", *launcher, f"fnoflow.steps.{self.step}", order]
+        planned = ["--planned", self.study.snapshot, code_of(self.step, self.order.settings)]
+        return shlex.join(["env", f"PYTHONPATH={path}", *words, *planned])
 
     @cached_property
     def record(self) -> dict[str, Any]:

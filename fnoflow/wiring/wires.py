@@ -16,6 +16,7 @@ from fnoflow.formats.experiment import CURVE_FILES, DATA_TRAIN, FILES
 from fnoflow.formats.provenance import Files, Order
 from fnoflow.study.config import read_study
 from fnoflow.study.costs import Solving
+from fnoflow.study.fingerprint import snapshot
 from fnoflow.study.outputs import notice, outputs_of
 from fnoflow.study.plan import Run, Source, made_before, plan_study
 from fnoflow.study.stored import RUN_FILES, Store
@@ -40,6 +41,7 @@ def _nothing(wires: "Wires", wildcards: Wildcards) -> dict[str, Any]:
 class Wires:
     def __init__(self, config: dict[str, Any], workflow: Any = None) -> None:
         self.workflow = workflow
+        self.snapshot = snapshot()  # before any other hash of the code is taken
         self.invocation = uuid.uuid4().hex
         self.study = read_study(config)
         self.results = self.study.results
