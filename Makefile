@@ -13,7 +13,7 @@ else
 PYTHON ?= $(firstword $(wildcard $(BIN)/python) python3)
 endif
 
-.PHONY: demo install test test-slurm test-install lint bench reproduction docs numerics
+.PHONY: demo install test test-slurm test-install lint bench gpu-check reproduction docs numerics
 
 demo: install
 	$(BIN)/snakemake --cores $(CORES) --configfile config/quick.yaml --quiet rules
@@ -39,6 +39,10 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks.steps $(ARGS)
+
+# Installs nothing: it uses .venv if that exists, and otherwise PYTHON as it is.
+gpu-check:
+	$(PYTHON) -m benchmarks.gpu_check
 
 reproduction: install
 	$(BIN)/python docs/reproduction/refresh.py "$(RESULTS)"

@@ -7,16 +7,22 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from unittest.mock import patch
 
+import numpy as np
 import torch
 from torch.profiler import ProfilerActivity, profile
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.peers import TRAINING, autograd_step, neuraloperator_layer, peer, squared_loss
 from fnoflow.learning.model import FNO
+from fnoflow.learning.native.program import KINDS, Program
 from fnoflow.learning.tuned.flat import flatten
 from fnoflow.learning.tuned.optimiser import Optimiser
+from fnoflow.learning.tuned.spectral import choose_radix
+from fnoflow.learning.tuned.step import TunedStep
 
+OURS = ("ours", "tuned", "no graph")  # as it is chosen, in PyTorch, and without graph replay
 Step = Callable[[], torch.Tensor]  # takes one step, and returns the loss before it
 
 
@@ -49,11 +55,15 @@ def build(name: str, shape: Shape, device: torch.device, graph: bool = True) -> 
     a = torch.randn(TRAINING.batch_size, 1, *shape.grid).cumsum(-1)
     a = (a / a.std()).to(device)
     u = a.roll(5, -1)
-    if name != "ours":
+    if name not in OURS:
         network = peer(model, neuraloperator_layer) if name == "neuraloperator" else peer(model)
         loss = torch.compile(squared_loss, dynamic=False) if name == "compiled" else squared_loss
         return partial(autograd_step(network.to(device), loss), a, u)
-    optimiser = Optimiser(flatten(model.to(device)), a, u, TRAINING, graph)
+    optimiser = Optimiser(flatten(model.to(device)), a, u, TRAINING, graph and name != "no graph")
+    if name == "tuned":
+        radix = choose_radix(model.padded(shape.grid), shape.modes, cuda=False)
+        tuned = TunedStep(optimiser.flat, len(a), shape.grid, radix)
+        optimiser.flat.steps[len(a), shape.grid] = tuned
     samples = torch.arange(len(a), device=device)
 
     def step() -> torch.Tensor:
@@ -104,28 +114,40 @@ class Contender:
         events = sorted(record.profiler.kineto_results.events(), key=lambda e: e.start_ns())
         return max(itertools.accumulate(e.nbytes() for e in events if e.name() == "[memory]")) / 1e6
 
-    def tally(self) -> tuple[float, dict[str, float]]:
-        """The operations in a step's matrix products, and each kind of operator's seconds."""
-        step, repeats = self.build(graph=False), 5
+    def operations(self) -> int:
+        """The floating-point operations in a step's matrix products, in C or in PyTorch."""
+        step = self.build(graph=False)
         step()
-        with _Tally() as tally:
-            for _ in range(repeats):
-                step()
-        return tally.operations / repeats, tally.seconds
+        with _Count() as count, patch.object(Program, "__call__", autospec=True) as native:
+            step()
+        programs = (call.args[0] for call in native.call_args_list)
+        return count.operations + sum(map(_native_operations, programs))
 
 
-class _Tally(TorchDispatchMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.operations, self.seconds = 0, dict.fromkeys(["products", "GELU", "the rest"], 0.0)
+def _native_operations(program: Program) -> int:
+    table = np.reshape(program.table, (program.count, -1)) if program.count else np.zeros((0, 5))
+    products = table[table[:, 0] <= KINDS.index("dots"), 1:5]
+    return 2 * program.items * int(products.prod(1).sum())
+
+
+class _Count(TorchDispatchMode):
+    operations = 0
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        start = time.perf_counter()
         result = operator(*args, **(kwargs or {}))
-        seconds, name = time.perf_counter() - start, operator.overloadpacket.__name__
-        if name in ("mm", "bmm", "addmm", "addmm_", "baddbmm_"):
+        if operator.overloadpacket.__name__ in ("mm", "bmm", "addmm", "addmm_", "baddbmm_"):
             self.operations += 2 * result.numel() * args[-1].shape[-2]
-            self.seconds["products"] += seconds
-        else:
-            self.seconds["GELU" if name.startswith("gelu") else "the rest"] += seconds
         return result
+
+
+def peak_product(device: torch.device) -> tuple[Callable, int]:
+    """A product that keeps the multipliers busy, and its operations.
+
+    On a CPU it is the native step's, on matrices that stay in the first-level cache.
+    """
+    if device.type == "cuda":
+        square, out = torch.randn(2, 4096, 4096, device=device)
+        return partial(torch.mm, square, square, out=out), 2 * len(square) ** 3
+    program = Program(2000)
+    program.product(torch.zeros(48, 64), torch.randn(48, 64), torch.randn(64, 64))
+    return program, _native_operations(program)

@@ -27,12 +27,13 @@ ROOT = Path(__file__).parents[1]
 FNOFLOW = Path(sys.executable).with_name("fnoflow")
 
 
-def watch(*command: object) -> dict[str, float]:
+def watch(*command: object, code: Path = ROOT) -> dict[str, float]:
     """Run a command, and time it by when its `epoch` lines arrive, if it prints any."""
     # A child's peak memory starts from its parent's, so a small process stands between the two.
     report = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
+        "print(used.ru_maxrss, used.ru_utime + used.ru_stime)"
     )
     start = time.perf_counter()
     with subprocess.Popen(
@@ -40,14 +41,16 @@ def watch(*command: object) -> dict[str, float]:
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        cwd=ROOT,
-        env=os.environ | {"OMP_NUM_THREADS": "1"},
+        cwd=code,
+        env=os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(code)},
     ) as process:
         lines = [(time.perf_counter() - start, line) for line in process.stdout]
     if process.returncode:
         sys.exit("".join(line for _, line in lines))
-    total, peak = lines[-1]
-    result = {"total, s": total, "peak MB": int(peak) / (1e6 if sys.platform == "darwin" else 977)}
+    total, last = lines[-1]
+    peak, cpu = map(float, last.split())
+    megabytes = peak / (1e6 if sys.platform == "darwin" else 977)
+    result = {"total, s": total, "CPU, s": cpu, "peak MB": megabytes}
     if len(ends := [when for when, line in lines if line.startswith("epoch ")]) > 1:
         epoch = statistics.median(later - earlier for earlier, later in pairwise(ends))
         result |= {
@@ -68,7 +71,7 @@ def epochs(data: Path) -> None:
     for kernel in (1, 3, 5, 7):
         ours = train(data, "--kernel", kernel, "--weight-decay", 0.02, "--epochs", 4)
         plain = watch(sys.executable, "-m", "benchmarks.peers", data, kernel, 4)["epoch, s"]
-        del ours["total, s"]
+        del ours["total, s"], ours["CPU, s"]
         rows[kernel] = ours | {"plain epoch, s": plain, "plain / ours": plain / ours["epoch, s"]}
     print_table("`fnoflow train` at the paper's size", "kernel", rows)
 

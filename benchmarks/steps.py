@@ -4,6 +4,7 @@ python -m benchmarks.steps [--device cuda] [--no-compile] [--rounds N] [--standa
 """
 
 import argparse
+import importlib.util
 import multiprocessing
 import os
 import statistics
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.contender import Contender, Shape, time_calls
+from benchmarks.contender import Contender, Shape, peak_product, time_calls
 from benchmarks.tables import print_table
 from fnoflow.errors import InputError
 from fnoflow.learning.device import choose_device, describe
@@ -29,6 +30,7 @@ SHAPES = [
     Shape((16,), 1, 4, standard=True),
     Shape((12, 12), 1, 4, grid=(64, 64), standard=True),
 ]
+HAS_NEURALOPERATOR = bool(importlib.util.find_spec("neuralop"))
 _resident: list[Contender] = []  # in a worker process, its one contender
 
 
@@ -72,32 +74,30 @@ def check_agreement(losses: dict[str, list[float]]) -> None:
 
 def measure(shape: Shape, device: torch.device, compiled: bool, rounds: int) -> dict[str, dict]:
     """One row of each table."""
-    has_block = shape.kernel == 1 and not shape.standard
-    names = ["ours", "plain", *["compiled"] * compiled, *["neuraloperator"] * has_block]
-    size = 4096 if device.type == "cuda" else 1024
-    square, out = torch.randn(2, size, size, device=device)
+    has_block = shape.kernel == 1 and not shape.standard and HAS_NEURALOPERATOR
+    slower = "no graph" if device.type == "cuda" else "tuned"
+    names = ["ours", "plain", slower, *["compiled"] * compiled, *["neuraloperator"] * has_block]
+    product, product_operations = peak_product(device)
     torch.compiler.reset()
     with ExitStack() as stack:
         ask = {name: start(name, shape, device, stack) for name in names}
         check_agreement({name: ask[name](Contender.losses) for name in names})
         turns = [
-            [ask[name](Contender.time) for name in names]
-            + [time_calls(lambda: torch.mm(square, square, out=out), device)]
+            [ask[name](Contender.time) for name in names] + [time_calls(product, device)]
             for _ in range(rounds)
         ]
-        operations, spent = ask["ours"](Contender.tally)
+        operations = ask["ours"](Contender.operations)
         memory = {name: ask[name](Contender.peak_megabytes) for name in names}
     seconds, faults = (
-        dict(zip([*names, "square"], column, strict=True)) for column in np.median(turns, 0).T
+        dict(zip([*names, "peak"], column, strict=True)) for column in np.median(turns, 0).T
     )
-    rate = 2 * size**3 / seconds.pop("square")
+    rate = product_operations / seconds.pop("peak")
     work = {
         "GFLOP": operations / 1e9,
-        "square product, GFLOP/s": rate / 1e9,
+        "peak, GFLOP/s": rate / 1e9,
         "ours, % of that": 100 * operations / seconds["ours"] / rate,
     }
     if device.type == "cpu":
-        work |= {f"% in {kind}": 100 * part / sum(spent.values()) for kind, part in spent.items()}
         memory |= {f"page faults a step, {name}": faults[name] for name in names[:2]}
     ratios = {f"{name} / ours": seconds[name] / seconds["ours"] for name in names[1:]}
     return {

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
 from fnoflow.errors import InputError
-from fnoflow.formats.netcdf import SPACE, notes_of, open_netcdf, write_netcdf
+from fnoflow.formats.netcdf import SPACE, new_content, notes_of, open_netcdf, write_netcdf
 
 SPLITS = ("train", "test", "holdout")
 DATASET = "data set"
@@ -74,7 +73,7 @@ def pairs_digest(a: NDArray[np.floating], u: NDArray[np.floating]) -> str:
 
 def write_dataset(data: Dataset, path: str | Path) -> None:
     space = SPACE[: len(data.grid)]
-    content = xr.Dataset(
+    content = new_content(
         {
             "a": (("sample", "input_channel", *space), data.a),
             "u": (("sample", "output_channel", *space), data.u),

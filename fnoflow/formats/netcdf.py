@@ -1,15 +1,19 @@
-"""What all of our netCDF files share: a kind, a version, checksums and a safe write."""
+"""What all of our netCDF files share: a kind, a version, checksums and a safe write.
+
+The libraries load on first use, so that training in memory needs only torch and NumPy.
+"""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import netCDF4
-import xarray as xr
+from typing import TYPE_CHECKING, Any
 
 from fnoflow.errors import InputError
 from fnoflow.formats.atomic import replacing
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 FORMAT_VERSION = 2  # the newest that is read
 SPACE = ("x", "y")
@@ -18,7 +22,13 @@ SPACE = ("x", "y")
 os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
 
 
-def write_netcdf(content: xr.Dataset, path: str | Path, kind: str, version: int = 1) -> None:
+def new_content(variables: dict[str, Any], **parts: Any) -> "xr.Dataset":
+    import xarray as xr
+
+    return xr.Dataset(variables, **parts)
+
+
+def write_netcdf(content: "xr.Dataset", path: str | Path, kind: str, version: int = 1) -> None:
     """`version` is the oldest format whose readers would not misread this content."""
     content = content.assign_attrs(kind=kind, format_version=version)
     encoding = {
@@ -36,8 +46,10 @@ def write_netcdf(content: xr.Dataset, path: str | Path, kind: str, version: int 
 
 
 @contextmanager
-def open_netcdf(path: str | Path, kind: str, fix: str) -> Iterator[xr.Dataset]:
+def open_netcdf(path: str | Path, kind: str, fix: str) -> Iterator["xr.Dataset"]:
     """Open lazily. Any fault, here or while the block reads, names the file and gives `fix`."""
+    import xarray as xr
+
     if not Path(path).is_file():
         raise InputError(f"{path} does not exist, or is not a file.")
     try:
@@ -51,7 +63,7 @@ def open_netcdf(path: str | Path, kind: str, fix: str) -> Iterator[xr.Dataset]:
         raise InputError(f"{path} is not a whole fnoflow {kind}: {missing}. {fix}") from error
 
 
-def _check_header(content: xr.Dataset, path: str | Path, kind: str, fix: str) -> None:
+def _check_header(content: "xr.Dataset", path: str | Path, kind: str, fix: str) -> None:
     version = str(content.attrs.get("format_version", ""))
     if not version.isdecimal():
         raise InputError(f"{path} is not a fnoflow {kind}: it has no format_version. {fix}")
@@ -69,7 +81,7 @@ def _check_version(version: str, path: str | Path) -> None:
         )
 
 
-def notes_of(content: xr.Dataset, *known: str) -> dict[str, str]:
+def notes_of(content: "xr.Dataset", *known: str) -> dict[str, str]:
     """The attributes that say how a file was made: all but the header and those `known`."""
     skipped = {"kind", "format_version", *known}
     return {str(key): str(value) for key, value in content.attrs.items() if key not in skipped}
@@ -77,6 +89,8 @@ def notes_of(content: xr.Dataset, *known: str) -> dict[str, str]:
 
 def read_header(path: str | Path) -> dict[str, str]:
     """A file's attributes, and no more. There are none if it is truncated, or is not netCDF."""
+    import netCDF4
+
     try:
         with netCDF4.Dataset(path) as content:
             header = {key: str(content.getncattr(key)) for key in content.ncattrs()}

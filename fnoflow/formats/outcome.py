@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
 from fnoflow.formats.dataset import Dataset
-from fnoflow.formats.netcdf import SPACE, notes_of, open_netcdf, write_netcdf
+from fnoflow.formats.netcdf import SPACE, new_content, notes_of, open_netcdf, write_netcdf
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 OUTCOME = "training outcome"
 TRACKED_EXPONENT = 1.2  # where the paper's capacity correlates best
@@ -100,7 +102,7 @@ class Outcome:
 
 
 def write_outcome(outcome: Outcome, path: str | Path) -> None:
-    content = xr.Dataset(
+    content = new_content(
         {
             "history": ("epoch", outcome.history),
             "squared_error": ("sample", outcome.errors.squared),
@@ -146,10 +148,10 @@ def read_outcome(path: str | Path) -> Outcome:
         )
 
 
-def _images(errors: xr.DataArray) -> ImageErrors:
+def _images(errors: "xr.DataArray") -> ImageErrors:
     return ImageErrors(errors.values, errors.attrs["of"])
 
 
-def _track(content: xr.Dataset) -> Track:
+def _track(content: "xr.Dataset") -> Track:
     test_loss = content["test_loss"]
     return Track(test_loss.values, content["capacity"].values, int(test_loss.attrs["samples"]))

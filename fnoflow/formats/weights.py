@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
-from fnoflow.formats.netcdf import SPACE, notes_of, open_netcdf, write_netcdf
+from fnoflow.formats.netcdf import SPACE, new_content, notes_of, open_netcdf, write_netcdf
 
 MODEL = "model"
 DERIVED = "a subclass of fnoflow.FNO"  # a `source` whose forward pass only its own code knows
@@ -168,7 +167,7 @@ def write_weights(weights: Weights, path: str | Path) -> None:
     }
     if weights.variant:
         attributes["variant"] = json.dumps(weights.variant)
-    content = xr.Dataset(variables, coords={"part": ["real", "imaginary"]}, attrs=attributes)
+    content = new_content(variables, coords={"part": ["real", "imaginary"]}, attrs=attributes)
     # A reader of format 1 would take such a model for the paper's.
     write_netcdf(content, path, MODEL, version=2 if weights.variant or weights.offsets else 1)
 

@@ -1,12 +1,16 @@
 """The benchmark compares like with like, and notices when it does not."""
 
+import os
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
+import yaml
 
-from benchmarks import accuracy, estimate
+from benchmarks import accuracy, estimate, gpu_check
 from benchmarks.contender import Contender, Shape
 from benchmarks.peers import peer
 from benchmarks.steps import check_agreement
@@ -16,6 +20,7 @@ from fnoflow.formats.dataset import Dataset
 from fnoflow.formats.weights import read_weights
 from fnoflow.probes.errors import predict
 from fnoflow.probes.estimate import estimate_on
+from studies import ROOT, TINY
 
 
 @pytest.mark.parametrize(
@@ -25,6 +30,7 @@ from fnoflow.probes.estimate import estimate_on
         ("ours", Shape((2, 3), 1, grid=(6, 8))),
         ("ours", Shape((5,), 1, grid=(16,), standard=True)),
         ("ours", Shape((2, 3), 1, grid=(6, 8), standard=True)),
+        ("tuned", Shape((5,), 3, grid=(16,))),
         ("neuraloperator", Shape((5,), 1, grid=(16,))),
         ("neuraloperator", Shape((2, 3), 1, grid=(6, 8))),
     ],
@@ -60,6 +66,43 @@ def test_on_a_card_the_peer_inverts_only_hermitian_spectra(modes, grid):
     torch.testing.assert_close(prediction, model(a))
     for ours, theirs in zip(on_card.parameters(), on_cpu.parameters(), strict=True):
         torch.testing.assert_close(ours.grad, theirs.grad)
+
+
+@pytest.mark.parametrize("name", ["ours", "tuned"])
+def test_the_count_of_operations_is_that_of_the_products(name):
+    counted = Contender(name, Shape((1,), 1, grid=(256,)), torch.device("cpu")).operations()
+    kernel = 3 * 2 * 20 * 256 * 64 * 64  # three passes of the second layer's
+    assert kernel < counted < 1.2 * kernel
+
+
+def test_the_gpu_check_tests_and_times_with_only_torch_numpy_and_pytest(tmp_path):
+    for name in ["hypothesis", "netCDF4", "pandas", "scipy", "snakemake", "xarray", "yaml"]:
+        (tmp_path / f"{name}.py").write_text("raise ImportError('absent')")
+    script = (
+        "from benchmarks import gpu_check, steps;"
+        "steps.SHAPES = [steps.Shape((3,), 3, grid=(16,))];"
+        "import sys; sys.argv[1:] = ['--no-compile', '--rounds', '1']; steps.main();"
+        "sys.exit(not gpu_check.tests('--quiet', '-k', 'cuda or adam_and_cosine'))"
+    )
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}
+    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "plain / ours" in done.stdout
+    assert " passed" in done.stdout
+
+
+def test_the_gpu_check_fails_a_table_unlike_the_published_one(capfd):
+    tiny = yaml.safe_load(TINY.read_text()) | {"machine": {"device": "cpu"}}
+    assert gpu_check.table1(**tiny) is False
+    assert "Table 1 took" in capfd.readouterr().out
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_the_gpu_check_does_not_pass_without_a_card():
+    command = ["make", "gpu-check", f"PYTHON={sys.executable}"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode != 0
+    assert "CUDA" in done.stderr
 
 
 @pytest.mark.parametrize("train", [accuracy.train_ours, accuracy.train_peer])

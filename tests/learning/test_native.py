@@ -19,7 +19,8 @@ from fnoflow.learning.native import build, program
 from fnoflow.learning.native.step import NativeStep
 from fnoflow.learning.tuned import step as tuned
 from fnoflow.learning.tuned.flat import flatten
-from gradients import STANDARD, compare, problems
+from gradients import compare
+from shapes import STANDARD, problems
 from studies import ROOT
 
 single = partial(compare, dtype=torch.float32, floor=0.1)
@@ -168,7 +169,8 @@ import sys
 import torch
 from hypothesis import given, settings, strategies as st
 from fnoflow.learning.native import program
-from gradients import STANDARD, compare, problems
+from gradients import compare
+from shapes import STANDARD, problems
 
 program.build = lambda variant: sys.argv[1]
 

@@ -16,9 +16,8 @@ from fnoflow.learning.tuned.spectral import choose_radix
 from fnoflow.learning.tuned.step import AutogradStep, TunedStep, loss_and_slope
 from fnoflow.settings import Architecture
 from fnoflow.values import choice
-from gradients import LOSSES, STANDARD, compare, problems
-
-cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+from gradients import LOSSES, compare
+from shapes import STANDARD, problems
 
 
 @pytest.mark.parametrize("kernels", [[0, 1], [3, 5, 7, 9, 13]], ids=["pointwise", "wide"])
@@ -63,11 +62,10 @@ def test_toom_cook_correlates_with_few_products(size, products):
     np.testing.assert_allclose(a.T @ (g @ k * (b @ v)), np.correlate(v, k), atol=1e-13)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])
 @pytest.mark.parametrize(("modes", "kernel"), [(50, 1), (16, 3), (16, 7), (100, 31)])
-def test_float32_keeps_five_digits_at_the_papers_size(modes, kernel, device):
-    radix = choose_radix((1024,), (modes,), device == "cuda")
-    compare((1024,), radix=radix, modes=modes, kernel=kernel, dtype=torch.float32, device=device)
+def test_float32_keeps_five_digits_at_the_papers_size(modes, kernel):
+    radix = choose_radix((1024,), (modes,), cuda=False)
+    compare((1024,), radix=radix, modes=modes, kernel=kernel, dtype=torch.float32)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -133,18 +131,3 @@ def test_an_exact_prediction_has_a_zero_relative_gradient():
     total, slope = loss_and_slope(u, u, "relative")
     assert total == 0
     assert torch.equal(slope, torch.zeros_like(u))
-
-
-@cuda
-@pytest.mark.parametrize("dimensions", [1, 2])
-@given(data=st.data())
-def test_cuda_equals_autograd_on_the_cpu(dimensions, data):
-    compare(**data.draw(problems(dimensions, [0, 1, 3, 7])) | data.draw(STANDARD), device="cuda")
-
-
-@cuda
-@pytest.mark.parametrize(
-    ("grid", "modes", "kernel"), [((64, 64), (5, 33), 3), ((256,), 129, "dense"), ((300,), 9, 5)]
-)
-def test_cuda_with_split_sums_and_dead_imaginary_parts(grid, modes, kernel):
-    compare(grid, batch=20, modes=modes, kernel=kernel, width=4, device="cuda")
