@@ -6,7 +6,7 @@ results: results/learning_curves
 model: {width: 32, modes: 8}
 
 training:
-  epochs: 200
+  epochs: 100
   learning_rate: 5e-3
   optimizer: adamw
   weight_decay: 1e-4
