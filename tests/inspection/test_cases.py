@@ -223,6 +223,19 @@ def test_neuraloperator_1_goes_by_its_own_name(case):
     assert found.architecture["source"] == "neuraloperator 1.x"
 
 
+def test_neuraloperator_1_pads_one_side(cases):
+    model = cases.fno(domain_padding=0.25)
+
+    def forward(a):
+        v = nn.functional.pad(model.lifting(model.positional_embedding(a)), [0, 4, 0, 4])
+        return model.projection(model.fno_blocks(model.fno_blocks(v, 0), 1)[..., :16, :16])
+
+    data, expected = fitted(forward)
+    state = model.state_dict()
+    state["_metadata"] = state["_metadata"] | {"domain_padding_mode": "one-sided"}
+    assert_certified(fnoflow.inspect(state, data), expected)
+
+
 def test_a_script_is_scored_on_assumptions_that_its_flags_confirm(case, command):
     path, data, expected = case("script_model")
     write_dataset(data, "data.nc")
