@@ -1,8 +1,9 @@
 """Learning curves: the gap, the errors and the bounds against the number of training samples, m.
 
 The sizes are fixed by design, so no run is resampled. A curve is its mean at each size, with a
-matrix W such that a sum c . mean has the interval +- sqrt(c W c). W adds up the sources of
-chance, each as a covariance times the square of its own quantile.
+matrix W, a covariance times the square of its quantile, such that a sum c . mean has the interval
++- sqrt(c W c). The spread between data seeds gives one W, and the spread between samples another.
+The first includes the second but rests on few values, so the wider of the two intervals counts.
 """
 
 from collections.abc import Iterator
@@ -39,7 +40,7 @@ class _Curve:
     level: Indices  # (run,): an index into `sizes`
     values: Array  # (run,)
     means: Array  # (size,)
-    allowance: Array  # (size, size): W
+    allowance: Array  # (source, size, size): W
     draws: Indices  # (size,): the data seeds
     confidence: float
 
@@ -49,7 +50,7 @@ class _Curve:
 
     @property
     def reach(self) -> Array:
-        return np.sqrt(self.allowance.diagonal())
+        return np.array([_reach(c, self.allowance) for c in np.eye(len(self.sizes))])
 
     def scatter(self, residuals: Array) -> Array:
         """W's diagonal (size,) for the runs' scatter about the line, unless data seeds cover it."""
@@ -129,13 +130,14 @@ def _curve(
     means = averaging @ values
 
     # Runs of one data seed share their samples, and those of different seeds are independent.
-    allowance = np.zeros((len(sizes), len(sizes)))
+    allowance = np.zeros((2, len(sizes), len(sizes)))
+    of_samples, of_seeds = allowance
     for losses in series.losses:
         if losses is None or losses.shape[1] < 2:
             continue
         for members in of_draw > 0:
             shared = averaging[:, members] @ losses[own][members]
-            allowance += _squared_t(np.inf, confidence) * np.cov(shared) / shared.shape[1]
+            of_samples += _squared_t(np.inf, confidence) * np.cov(shared) / shared.shape[1]
 
     present = of_draw @ at_size.T  # (draw, size): runs
     draws = np.count_nonzero(present, axis=0)
@@ -143,7 +145,7 @@ def _curve(
         # The jackknife: how each mean moves when a data seed is left out.
         moves = of_draw @ (at_size * (values - means[level])).T / (counts - present)
         covariance = moves.T @ moves * (1 - 1 / len(moves))
-        allowance += _squared_t(draws.min() - 1, confidence) * covariance
+        of_seeds += _squared_t(draws.min() - 1, confidence) * covariance
     return _Curve(sizes, level, values, means, allowance, draws, confidence)
 
 
@@ -168,7 +170,7 @@ def _signed(curve: _Curve) -> tuple[Array, ExponentFit, float]:
     residuals = (curve.values - fitted[curve.level]) / np.sqrt(fitted[curve.level])
     allowance = curve.allowance + np.diag(fitted * curve.scatter(residuals))
     if np.isfinite(allowance).all():
-        fit = solve(score, lambda b: np.sqrt(abs(weights(b) @ allowance @ weights(b))))
+        fit = solve(score, lambda b: _reach(weights(b), allowance))
     notes = [fit.note, _caveat(curve, fit)]
     if (means <= 0).any():
         where = ", ".join(f"{size:.0f}" for size in curve.sizes[means <= 0])
@@ -193,12 +195,17 @@ def _positive(curve: _Curve, is_log: bool) -> tuple[Array, ExponentFit, float]:
     fitted = logs.mean() + power * curve.log_sizes
     residuals = (curve.values if is_log else np.log(curve.values)) - fitted[curve.level]
     allowance = curve.allowance * np.outer(slopes, slopes) + np.diag(curve.scatter(residuals))
-    reach = float(np.sqrt(abs(weights @ allowance @ weights)))
+    reach = _reach(weights, allowance)
     fit = ExponentFit(power, power - reach, power + reach)
     return ends, fit._replace(note=_caveat(curve, fit)), fitted[0] - power * np.log(curve.sizes[0])
 
 
 _ONE_SIZE = ExponentFit(note="a power needs two sizes")
+
+
+def _reach(c: Array, allowance: Array) -> float:
+    """Half the width of the interval of c . mean."""
+    return float(np.sqrt(np.abs(c @ allowance @ c).max()))
 
 
 def _ends(values: Array, reach: Array) -> Array:

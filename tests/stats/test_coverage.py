@@ -10,6 +10,7 @@ import xarray as xr
 from scipy import stats
 
 import made_up
+from fnoflow.formats.experiment import Design
 from fnoflow.stats import bootstrap
 from fnoflow.stats.cells import Gap
 from fnoflow.stats.correlation import correlations
@@ -75,11 +76,34 @@ def truths_2():
     }
 
 
+def on_several_sets(draws, seed, *, models=20, blind=False):
+    """Each training set has its own slope of the gap in the capacity: 1 on average, +- 0.7.
+
+    A `blind` study does not know which runs share a set.
+    """
+    rng = np.random.default_rng(seed)
+    draw, model = np.divmod(np.arange(draws * models), models)
+    capacity = rng.normal(size=models)[model]
+    slope = 1 + 0.7 * rng.normal(size=draws)[draw]
+    gap = slope * capacity + rng.normal(size=draws)[draw] + 0.5 * rng.normal(size=len(draw))
+    split = np.repeat(["train", "test"], 50)
+    luck = rng.normal(size=(draws, len(split)))[draw]
+    squared = 20 + np.outer(gap, split == "test") + luck
+    settings = pd.DataFrame({"modes": 8, "seed": model, "data.seed": draw})
+    settings = settings[["modes"]] if blind else settings
+    design = Design("sets", "capacity", [2.0], [2.0], [])
+    return made_up.from_losses(design, settings, squared, split, {"capacity": {(2, 2): capacity}})
+
+
+# The gap's variance: from the slope, the set's level, the run, and the two means of samples.
+TRUTHS_SETS = {"pearson": 1 / np.sqrt(1.49 + 1 + 0.25 + 2 / 50), "mean_gap": 0}
+
+
 def outcomes(study, truths, resamples):
     """For each statistic, the share of its intervals that hold the truth."""
     named = study.gaps.query("split == 'test' and loss == 'squared'")
     table = statistics(replace(study, gaps=named), resamples=resamples, permutations=199)
-    table = table[table["measure"].isin(["capacity", "scaling"])]
+    table = table[table["measure"].isin(["capacity", "scaling", "gap"])]
     by_name, hits = dict(list(table.groupby("statistic"))), {}
 
     def covered(name, truth):
@@ -90,7 +114,7 @@ def outcomes(study, truths, resamples):
 
     for name, truth in truths.items():
         hits[name] = covered(name, truth).mean()
-    for name in {"pearson", "kendall"} & set(truths):
+    for name in ("pearson", "kendall") if "kendall" in truths else ():
         best = by_name[name].loc[by_name[name]["value"].idxmax()]
         below = {cell: r - truths[name][best["p"], best["q"]] for cell, r in truths[name].items()}
         hits[f"{name}_minus_best"] = covered(f"{name}_minus_best", below).all()
@@ -113,6 +137,13 @@ def test_intervals_cover_and_a_pure_confound_is_not_called_real():
     shares = coverage_1(40, trials=80, effect=0)
     assert shares.pop("within_decay_p <= 0.05") <= 0.12
     assert (shares >= 0.88).all(), shares
+
+
+def test_intervals_cover_over_training_sets_only_if_they_know_which_runs_share_one():
+    known = coverage(partial(on_several_sets, 5), TRUTHS_SETS, trials=60)
+    assert (known >= 0.88).all(), known
+    blind = coverage(partial(on_several_sets, 5, blind=True), TRUTHS_SETS, trials=30)
+    assert (blind <= 0.7).all(), blind
 
 
 def test_an_interval_near_one_is_neither_too_narrow_nor_too_wide():
@@ -138,8 +169,9 @@ def test_the_exponent_is_covered_only_if_the_shared_samples_are_resampled():
 
 
 if __name__ == "__main__":
-    first = partial(coverage_1, trials=int(sys.argv[1]), resamples=1000)
-    second = partial(coverage, truths=truths_2(), trials=int(sys.argv[1]), resamples=1000)
+    first = partial(coverage_1, trials=int(sys.argv[1]), resamples=500)
+    second = partial(coverage, truths=truths_2(), trials=int(sys.argv[1]), resamples=500)
+    third = partial(coverage, truths=TRUTHS_SETS, trials=int(sys.argv[1]), resamples=500)
     studies = {
         "effect, 100 runs": partial(first, 100),
         "effect, 12 runs": partial(first, 12),
@@ -148,6 +180,8 @@ if __name__ == "__main__":
         "scaling, quiet": partial(second, partial(table_2, 3, noise=0.1)),
         "scaling, noisy": partial(second, partial(table_2, 3, noise=2.5)),
         "noisy, runs only": partial(second, partial(table_2, 3, noise=2.5, forget_samples=True)),
+        "5 sets": partial(third, partial(on_several_sets, 5)),
+        "5 sets, blind": partial(third, partial(on_several_sets, 5, blind=True)),
     }
     for title, study in studies.items():
         print(title, (100 * study()).round(1).to_string(), sep="\n", end="\n\n", flush=True)

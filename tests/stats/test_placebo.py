@@ -92,5 +92,5 @@ def test_p_values_hold_their_level_where_a_test_of_independent_runs_does_not(mak
 
 
 if __name__ == "__main__":
-    least = smallest_p_values(read_experiment(Path(sys.argv[1])), trials=200, resamples=500)
+    least = smallest_p_values(read_experiment(Path(sys.argv[1])), trials=200, resamples=200)
     print((100 * (least <= 0.05).mean()).round(1).to_string())
