@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from functools import cache, partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -150,6 +151,34 @@ def test_an_edited_source_never_meets_the_old_binary(source):
     source.write_text(source.read_text().replace("lanes = LANES", "lanes = 99"))
     assert ctypes.c_int64.in_dll(ctypes.CDLL(build.build("DEFAULT")), "lanes").value == 99
     assert old.exists()
+
+
+def test_a_later_builder_leaves_the_binary_that_others_have_loaded(source, monkeypatch):
+    path = build.binary("DEFAULT")
+
+    def overtaken(partial, flags):
+        partial.write_text("second")
+        path.write_text("first")
+
+    monkeypatch.setattr(build, "compile_to", overtaken)
+    assert build.build("DEFAULT").read_text() == "first"
+    assert set(source.parent.iterdir()) == {source, path}
+
+
+def test_a_file_system_without_links_gets_a_binary(source, monkeypatch):
+    monkeypatch.setattr(os, "link", Mock(side_effect=PermissionError))
+    assert build.obstacle("DEFAULT") == ""
+
+
+def test_the_warning_gives_the_remedy_for_a_damaged_binary_and_a_read_only_folder(
+    source, monkeypatch
+):
+    path = build.binary("DEFAULT")
+    path.touch()
+    assert str(path) in build.obstacle("DEFAULT")
+    assert "Delete that file" in build.obstacle("DEFAULT")
+    monkeypatch.setattr(os, "access", lambda *_: False)  # root may write anywhere
+    assert f"{source.parent} is read-only" in build.obstacle("DEFAULT")
 
 
 @pytest.mark.parametrize(("compiler", "cause"), [("no-such-cc", "no-such-cc"), ("", "error")])

@@ -6,7 +6,7 @@ import os
 import platform
 import shlex
 import subprocess
-import tempfile
+import uuid
 from pathlib import Path
 
 SOURCE = Path(__file__).with_name("kernels.c")
@@ -27,11 +27,24 @@ def build(variant: str) -> Path:
     """The binary, compiled if it is missing. An `OSError` says why it cannot be."""
     path = binary(variant)
     if not path.exists():
-        with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-            partial = Path(folder, path.name)
+        partial = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+        try:
             compile_to(partial, VARIANTS[variant])
-            partial.replace(path)  # other jobs may be loading it
+            _publish(partial, path)
+        finally:
+            partial.unlink(missing_ok=True)
     return path
+
+
+def _publish(partial: Path, path: Path) -> None:
+    """The first job's binary stays: on NFS, replacing it would crash the nodes that loaded it."""
+    with partial.open("rb+") as written:
+        os.fsync(written.fileno())
+    try:
+        os.link(partial, path)
+    except OSError:  # another job was first, or this file system has no links
+        if not path.exists():
+            partial.replace(path)
 
 
 def obstacle(variant: str) -> str:
@@ -40,10 +53,18 @@ def obstacle(variant: str) -> str:
         ctypes.CDLL(str(build(variant)))
     except OSError as error:
         return (
-            f"The native step could not be built ({error}), so training on a CPU takes two to "
-            "three times as long. Install a C compiler, or name one in CC."
+            f"The native step could not be built or loaded ({error}), so training on a CPU takes "
+            f"two to three times as long. {_remedy(binary(variant))}"
         )
     return ""
+
+
+def _remedy(path: Path) -> str:
+    if not os.access(path.parent, os.W_OK):
+        return f"{path.parent} is read-only, so install fnoflow again, with a C compiler."
+    if path.exists():
+        return "Delete that file, and it is built again."
+    return "Install a C compiler, or name one in CC."
 
 
 def compile_to(path: Path, flags: list[str]) -> None:
