@@ -96,7 +96,12 @@ def _run(command: list[str]) -> int:
     try:
         runpy.run_module(command[0], run_name="__main__", alter_sys=True)
     except SystemExit as stop:
-        return int(stop.code or 0)
+        if stop.code is None or isinstance(stop.code, int):
+            return stop.code or 0
+        print(stop.code, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:  # Snakemake says so once, for all its jobs
+        return 128 + signal.SIGINT
     except BaseException:
         traceback.print_exc()
         return 1

@@ -18,7 +18,7 @@ JOB = """
 import os, signal, sys, time
 print("torch" in sys.modules, hasattr(sys, "mark"), os.getcwd(), os.environ["WORD"], flush=True)
 sys.mark = 1
-exec(sys.argv[1])
+exec(compile(sys.argv[1], "code", "exec"))
 """
 
 
@@ -54,7 +54,13 @@ def start(folder, code, address=None, **variables):
 )
 @pytest.mark.parametrize(
     ("code", "status", "message"),
-    [("pass", 0, ""), ("sys.exit(7)", 7, ""), ("1 / 0", 1, "ZeroDivisionError")],
+    [
+        ("pass", 0, ""),
+        ("sys.exit(7)", 7, ""),
+        ("sys.exit('no such file')", 1, "no such file\n"),
+        ("raise KeyboardInterrupt", 130, ""),
+        ("1 / 0", 1, "ZeroDivisionError"),
+    ],
 )
 def test_streams_folder_environment_and_status(folder, options, forked, code, status, message):
     job = start(folder, code, **options)
