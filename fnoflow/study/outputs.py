@@ -54,7 +54,7 @@ def outputs_of(plan: dict[str, Planned]) -> dict[str, Outputs]:
 def notice(experiments: list[Planned], analysis: Analysis) -> str:
     """How Burgers experiments differ from what the paper states; empty if they don't."""
     burgers = list(filter(_is_burgers, experiments))
-    parts = {"size": _sizes(burgers), "problem": _problems(burgers), "gap": []}
+    parts = {"size": _sizes(burgers), "problem": _problems(burgers), "model": _variants(burgers)}
     if burgers and (analysis.split, analysis.loss) != ("test", "squared"):
         parts["gap"] = [f"{analysis.loss} error on the {analysis.split} samples"]
     return " ".join(f"Not the paper's {k}: {', '.join(v)}." for k, v in parts.items() if v)
@@ -68,6 +68,12 @@ def _problems(experiments: list[Planned]) -> list[str]:
             if values != {getattr(Burgers, key)}:
                 differences.append(f"{key.replace('_', ' ')} {_span(values, 'g')}")
     return list(dict.fromkeys(differences))
+
+
+def _variants(experiments: list[Planned]) -> list[str]:
+    models = (run.architecture for planned in experiments for run in planned.runs)
+    keys = dict.fromkeys(key for model in models for key in model.variant)
+    return [f"it sets {', '.join(keys)}"] if keys else []
 
 
 def _sizes(experiments: list[Planned]) -> list[str]:

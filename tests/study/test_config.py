@@ -69,6 +69,11 @@ def test_the_quick_study_has_the_same_outputs_and_says_that_it_is_smaller():
     assert wires.notice.startswith("Not the paper's size")
 
 
+def test_the_standard_model_at_the_papers_size_is_not_passed_off_as_the_papers():
+    wires = Wires(PAPER | {"model": PAPER["model"] | {"bias": True, "head": 128}})
+    assert wires.notice == "Not the paper's model: it sets bias, head."
+
+
 def test_ids_never_change():
     """Stored studies are found by these ids."""
     first = plan_study(read_study(PAPER))["random"].runs[0]
