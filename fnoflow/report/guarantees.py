@@ -45,8 +45,10 @@ def bound_listing(experiment: Experiment, described: dict[str, dict[str, Any]]) 
 def certificate_listing(experiment: Experiment) -> Listing:
     """Each certificate for its best, its median and its worst run."""
     rows = []
+    runs = experiment.certificates["run"].nunique()
     for _, certificates in experiment.certificates.groupby("certificate", sort=False):
         ordered = certificates.sort_values("value", kind="stable")
+        among = f" of the {len(ordered):,} with one" if len(ordered) < runs else ""
         for which, index in {"best": 0, "median": len(ordered) // 2, "worst": -1}.items():
             row = ordered.iloc[index]
             value = _rounded_up(row["value"]) if math.isfinite(row["value"]) else "too few samples"
@@ -54,7 +56,7 @@ def certificate_listing(experiment: Experiment) -> Listing:
                 [
                     claim(row),
                     row["certificate"],
-                    f"{which}: {row['run']}",
+                    f"{which}{among}: {row['run']}",
                     value,
                     number(row["measured"]),
                     "" if pd.isna(row.get("over_cap")) else percent(row["over_cap"]),

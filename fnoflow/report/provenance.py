@@ -5,13 +5,13 @@ import json
 import pandas as pd
 
 from fnoflow.declarations import declared_in
-from fnoflow.formats.experiment import Experiment
+from fnoflow.formats.experiment import DATA_SEED, Experiment
 from fnoflow.report.key import Levels
 from fnoflow.report.listings import Listing
 from fnoflow.report.wording import count, listing, share
 from fnoflow.settings import Architecture, Training
 
-_SETTINGS = (*declared_in(Architecture, Training), "points", "dataset")
+_SETTINGS = (*declared_in(Architecture, Training), "points", DATA_SEED, "dataset")
 _MOST_VALUES = 20
 
 

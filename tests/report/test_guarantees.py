@@ -82,6 +82,18 @@ def test_an_accurate_run_is_told_its_floor_and_offered_a_smaller_cap():
     assert "no error" not in guarantees.certificate_finding(certified({"a": [0.2] * 200}))
 
 
+def test_the_worst_run_with_a_small_cap_is_not_called_the_worst_of_all():
+    rows = [
+        {"run": run} | row
+        for run, error in {"good": 0.01, "bad": 0.9}.items()
+        for row in certificates.evaluate([error] * 200, train_errors=[error])
+    ]
+    listed = guarantees.certificate_listing(replace(bounded(), certificates=pd.DataFrame(rows)))
+    worst = {row[1]: row[2] for row in listed.rows if row[2].startswith("worst")}
+    assert worst["mean_betting"] == "worst: bad"
+    assert worst["mean_small_cap"] == "worst of the 1 with one: good"
+
+
 def test_the_certified_gap_stands_under_corollary_2():
     experiment = bounded()
     (row,) = certificates.gap([3.0] * 500, [1.0, 1.0, 4.0])

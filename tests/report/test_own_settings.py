@@ -55,3 +55,9 @@ def test_the_legend_and_the_list_of_settings_show_text_and_name_the_unknown(tmp_
     legend = scatter([panel], notice="").axes[-1].artists[0]
     assert [text.get_text() for text in legend.get_texts()] == ["deep", "unknown", "2"]
     assert ["weight_decay", "deep, unknown, 2"] in provenance.run_settings(section.experiment).rows
+
+
+def test_the_list_of_settings_has_the_data_seeds():
+    study = made_up.experiment(runs=3, p=(2.0,), q=(2.0,), rivals=False)
+    study = replace(study, runs=study.runs.assign(**{"data.seed": [7, 0, 7]}))
+    assert ["data.seed", "0, 7"] in provenance.run_settings(study).rows
