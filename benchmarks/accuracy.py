@@ -9,7 +9,8 @@ import argparse
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,9 @@ WIDTH = 32
 DEPTH = 4
 RECIPE = {"batch_size": 32, "learning_rate": 8e-3, "weight_decay": 1e-4}  # neuraloperator's example
 PEER_EPOCHS = 20  # the same
-OUR_EPOCHS = (5, 10, 20, 30)
+OUR_EPOCHS = (20, 40, 80)
+# Chosen at 20 epochs, by training on 800 of the training samples and scoring the other 200.
+DARCY_TUNING = {"batch_size": 16, "weight_decay": 0.3, "normalize": "both", "domain_padding": 2}
 Model = Callable[[Tensor], Tensor]
 
 
@@ -35,6 +38,7 @@ class Problem:
     data: Dataset
     fine: tuple[np.ndarray, np.ndarray]  # test samples at twice the resolution
     modes: int  # per axis and sign
+    tuning: dict[str, object] = field(default_factory=dict)
 
 
 def burgers() -> Problem:
@@ -51,14 +55,14 @@ def darcy(folder: Path) -> Problem:
     train, test = read("train_16"), read("test_16")
     split = np.repeat(["train", "test"], [len(train[0]), len(test[0])])
     a, u = (np.concatenate(parts) for parts in zip(train, test, strict=True))
-    return Problem(Dataset(a, u, split), tuple(read("test_32")), 6)
+    return Problem(Dataset(a, u, split), tuple(read("test_32")), 6, DARCY_TUNING)
 
 
 def relative_errors(prediction: Tensor, u: Tensor) -> Tensor:
     return (prediction - u).flatten(1).norm(dim=1) / u.flatten(1).norm(dim=1)
 
 
-def train_ours(problem: Problem, epochs: int, seed: int) -> Model:
+def train_ours(problem: Problem, epochs: int, seed: int, **changes: object) -> Model:
     """All of `fnoflow.train`, with its tracking and its scoring of every sample."""
     return fnoflow.train(
         problem.data,
@@ -69,13 +73,12 @@ def train_ours(problem: Problem, epochs: int, seed: int) -> Model:
         coordinates=True,
         coordinate_endpoint=False,  # neither grid holds the far end
         head=2 * WIDTH,
-        normalize="target",
         optimizer="adamw",
         loss="relative",
         epochs=epochs,
         seed=seed,
         device="cpu",
-        **RECIPE,
+        **{"normalize": "target"} | RECIPE | changes,
     )
 
 
@@ -122,6 +125,9 @@ def compare(problem: Problem, seeds: int) -> dict[str, dict[str, float]]:
     """Means over the seeds. Each number of epochs is a run of its own, with a whole schedule."""
     entries = {f"neuraloperator, {PEER_EPOCHS}": (train_peer, PEER_EPOCHS)}
     entries |= {f"ours, {epochs}": (train_ours, epochs) for epochs in OUR_EPOCHS}
+    if problem.tuning:
+        tuned = partial(train_ours, **problem.tuning)
+        entries |= {f"ours, tuned, {epochs}": (tuned, epochs) for epochs in OUR_EPOCHS}
     for train in (train_peer, train_ours):
         train(problem, 1, 0)  # imports and first calls
     trials = [
