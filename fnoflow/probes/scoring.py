@@ -147,9 +147,11 @@ def _of_forward_pass(
         present = {
             key: getattr(forward, key) for key in changes if getattr(forward, key) is not None
         }
+        lacking = "normalize" in changes and not data.counts["train"]
         text = (
             f"{_fits_better(changes, factor)} So no error is given, unless you insist on "
             f"{as_flags(present or assumed)}. If the better fit is how it was trained, give "
+            f"{'data with its training samples, and ' * lacking}"
             f"{as_flags(assumed | stated | changes)}"
         )
         text = " ".join([*reasons, text])

@@ -49,10 +49,12 @@ def better_fit(candidates: Candidates, forward: ForwardPass, data: Dataset) -> t
     chosen = reference(data)[:count]
     a = data.a[chosen]
     u = data.u[chosen]
+    # With no training split, the other samples' statistics still reveal a missing normalizer.
+    fitted_on = data if data.counts["train"] else replace(data, split=np.full(len(data.a), "train"))
 
     @cache
     def sides(normalize: str, per_point: bool) -> dict[str, Standardiser]:
-        return standardisers(candidates, ForwardPass(normalize, per_point), data)
+        return standardisers(candidates, ForwardPass(normalize, per_point), fitted_on)
 
     @cache
     def fit(one: ForwardPass) -> _Fit:

@@ -182,8 +182,12 @@ def test_normalize_repeats_neuraloperators_own(cases, command, sides, scale):
     assert error_in(insisted) > 2 * expected.expected
     assert "normalizers are probably missing" in said(insisted)
     assert "normalizers are probably missing" in said(fnoflow.inspect(network, data))
+    unseen = replace(data, split=np.full(100, "test"))
     with pytest.raises(InputError, match="no train split"):
-        fnoflow.inspect("m.pt", replace(data, split=np.full(100, "test")), normalize=sides)
+        fnoflow.inspect("m.pt", unseen, normalize=sides)
+    bare = fnoflow.inspect("m.pt", unseen)
+    assert bare.errors.empty
+    assert "give data with its training samples, and --normalize" in said(bare)
 
 
 def test_statistics_of_an_unknown_kind_are_an_assumption(cases):
