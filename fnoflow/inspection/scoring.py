@@ -37,7 +37,8 @@ def tables(
     (name, data), *others = datasets
     found |= _errors_and_gaps(errors)
     found["grids"] = [grid_row(name, scored)]
-    found["grids"] += [grid_row(name, on_other_data(scored, other)) for name, other in others]
+    for name, other in others:
+        found["grids"].append(grid_row(name, on_other_data(scored, other, name)))
     if not scored.withholds("certificates"):
         found["certificates"] = [
             {"split": split, **row}

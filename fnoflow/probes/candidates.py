@@ -11,7 +11,7 @@ from torch import nn
 from fnoflow.errors import InputError
 from fnoflow.formats.dataset import Dataset
 from fnoflow.formats.weights import DERIVED, Weights
-from fnoflow.importers.checkpoints import layouts, neuraloperator, neuraloperator_run, standard
+from fnoflow.importers.checkpoints import layouts, li, neuraloperator, neuraloperator_run, standard
 from fnoflow.importers.checkpoints.forward import ForwardPass, Stated
 from fnoflow.importers.checkpoints.load import Checkpoint
 from fnoflow.importers.checkpoints.normalizers import SIDES, Standardiser, is_statistic
@@ -124,8 +124,13 @@ def _standard(
     standard.check_accounted_for(weights, state)
 
     def network(forward: ForwardPass) -> Predict:
-        model = FNO.from_weights(standard.as_standard(weights, state, forward, grid))
-        return called(model, name, batch_size)
+        def predict(a: Fields) -> Fields:
+            # A script adds as many zeros on any grid, and our own model the same share of it.
+            padded_on = a.shape[2:] if weights.source == li.SOURCE else grid
+            model = FNO.from_weights(standard.as_standard(weights, state, forward, padded_on))
+            return called(model, name, batch_size)(a)
+
+        return predict
 
     assumed = standard.assumptions(weights, coordinates)
     return Candidates(

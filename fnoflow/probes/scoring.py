@@ -105,14 +105,17 @@ def score(
     return Score(name, weights, run, prediction, errors, assumed, bare, padded, cautions, notes)
 
 
-def on_other_data(scored: Score, data: Dataset) -> Score:
+def on_other_data(scored: Score, data: Dataset, name: str) -> Score:
     """The same forward pass, with the same normalizers."""
     if data.u.shape[1] != scored.prediction.shape[1] or len(data.grid) != len(scored.padded):
         raise InputError(
             f"one data set's targets are {scored.prediction.shape[1:]} and another's "
             f"{data.u.shape[1:]}, as (channel, *space). Give the same problem on other grids."
         )
-    prediction = scored.predict(data.a)
+    try:
+        prediction = scored.predict(data.a)
+    except InputError as error:
+        raise InputError(f"{scored.name} does not run on {name}: {error}") from error
     return replace(scored, prediction=prediction, errors=errors_of(prediction, data))
 
 

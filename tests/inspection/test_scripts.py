@@ -70,6 +70,14 @@ def test_a_statement_that_fits_worse_is_followed_and_questioned():
     assert "With --activation gelu its error" in said(found)
 
 
+def test_a_script_adds_as_many_zeros_on_another_grid():
+    model, data, _ = saved((16,), (4,), domain_padding=4)
+    a = inputs((64,))
+    fine = near(model.predict(a), a)
+    found = fnoflow.inspect("m.pt", [data, fine], domain_padding=4)
+    assert found.grids["relative"][1] == pytest.approx(true_error(model.predict(a), fine), rel=1e-3)
+
+
 def test_real_and_imaginary_parts_apart():
     model, data, expected = saved((16,), (4,))
     state = {}
@@ -108,7 +116,7 @@ def test_a_mean_and_deviation_per_point(in_file):
     assert error_in(found) == pytest.approx(true_error(prediction, data), rel=1e-4)
     assert_allclose(fnoflow.load_model("m.pt", data, **stated)(a).detach(), prediction, atol=2e-5)
     coarse = replace(data, a=a[..., ::2], u=data.u[..., ::2])
-    with pytest.raises(InputError, match=r"for a grid of \(9, 8\)"):
+    with pytest.raises(InputError, match=r"not run on data set 2: .*for a grid of \(9, 8\)"):
         fnoflow.inspect("m.pt", [data, coarse], **stated)
     if not in_file:
         assert "With --normalize input --per-point its" in said(fnoflow.inspect("m.pt", data))

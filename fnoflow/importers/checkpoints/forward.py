@@ -36,7 +36,7 @@ class ForwardPass(Settings):
         "none", choice("none", "residual"), "What a module around it did; residual is x + fno(x)."
     )
     activation: str = setting("gelu", choice(*ACTIVATIONS), "In the layers and the projection.")
-    domain_padding: int = setting(0, whole(0, 4096), "Zeros after each axis, on the data's grid.")
+    domain_padding: int = setting(0, whole(0, 4096), "The number of zeros after each axis.")
     last_activation: bool = setting(False, SWITCH, "Whether one follows the last Fourier layer.")
     coordinates: bool = setting(
         True, SWITCH, "Whether it appends coordinates. With data, the channels show that."
