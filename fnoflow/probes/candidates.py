@@ -45,6 +45,7 @@ class Candidates:
     variants: list[Stated] = field(default_factory=list)  # changes that are worth a try
     saved: dict[str, Standardiser] = field(default_factory=dict)  # the file's normalizers
     as_it_is: bool = False  # whether it is its own forward pass, whatever else fits better
+    eps: float | None = None  # what its library's normalizers add to a deviation, if that is known
 
     def forward(self, stated: Stated) -> ForwardPass:
         return ForwardPass(**self.known | self.assumed | stated)
@@ -86,7 +87,7 @@ def standardisers(
             found[side] = candidates.saved[side]
         elif data is not None and data.counts["train"]:
             samples = (data.a if side == "input" else data.u)[data.split == "train"]
-            found[side] = Standardiser.fitted(samples, per_point=forward.per_point)
+            found[side] = Standardiser.fitted(samples, candidates.eps, per_point=forward.per_point)
         else:
             raise InputError(
                 f"normalize is {forward.normalize}, but {candidates.name} holds no normalizer of "

@@ -13,6 +13,7 @@ from fnoflow.formats.weights import Weights
 from fnoflow.importers.checkpoints import neuraloperator
 from fnoflow.importers.checkpoints.forward import ForwardPass, Stated, as_flags, in_words
 from fnoflow.importers.checkpoints.load import Checkpoint, name_of_source, open_checkpoint
+from fnoflow.importers.checkpoints.normalizers import NEURALOPERATOR_EPS
 from fnoflow.learning.model import FNO
 from fnoflow.probes import trial
 from fnoflow.probes.calls import called
@@ -82,6 +83,8 @@ def score(
         candidates = of_checkpoint(checkpoint, name, data, batch_size)
     else:
         candidates = of_call(model if predict is None else predict, name, batch_size)
+    if checkpoint and checkpoint.state and neuraloperator.recognises(checkpoint.state):
+        candidates = replace(candidates, eps=NEURALOPERATOR_EPS)
     used = {*_AROUND, *candidates.assumed, *(key for one in candidates.variants for key in one)}
     if weights and plain and predict is None and (among_others or "normalize" in weights.variant):
         used = set()

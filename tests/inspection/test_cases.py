@@ -150,9 +150,9 @@ def test_saved_normalizers_are_used(case):
 
 
 @pytest.mark.parametrize("sides", ["target", "input", "both"])
-@pytest.mark.parametrize("scale", [0.02, 1.5])
+@pytest.mark.parametrize("scale", [1e-6, 1.5])
 def test_normalize_repeats_neuraloperators_own(cases, command, sides, scale):
-    """At a scale of 1.5 the bare model still beats the mean target."""
+    """At a scale of 1e-6 its eps matters. At 1.5 the bare model still beats the mean target."""
     network = cases.fno()
     a = inputs((16, 16)) * (1 if sides == "target" else scale)
     inward, outward = (cases.UnitGaussianNormalizer(dim=[0, 2, 3]) for _ in range(2))
@@ -190,14 +190,63 @@ def test_normalize_repeats_neuraloperators_own(cases, command, sides, scale):
     assert "give data with its training samples, and --normalize" in said(bare)
 
 
-def test_statistics_of_an_unknown_kind_are_an_assumption(cases):
+@pytest.mark.parametrize(
+    ("entries", "name"),
+    [
+        ({"y_min": 0.0, "y_max": 2.0}, "y_*"),
+        ({"data_min": 0.0, "data_max": 2.0}, "data_*"),
+        ({"std": 2.0}, "*"),
+        ({"y_scale": 2.0}, "y_scale"),
+        ({"y_stats": (torch.zeros(16), torch.ones(16))}, "y_stats[0]"),
+        ({"normalizers": [{"mean": 1.0, "std": 2.0}]}, "normalizers[0].*"),
+        ({"u0_mean": 1.0, "u0_std": 2.0}, "u0_*"),
+    ],
+)
+def test_statistics_of_an_unknown_kind_are_an_assumption(cases, entries, name):
     model = cases.fno()
     data, expected = fitted(model)
-    torch.save({"model": model.state_dict(), "y_min": 0.0, "y_max": 2.0}, "m.pt")
+    torch.save({"model": model.state_dict()} | entries, "m.pt")
     found = fnoflow.inspect("m.pt", data)
+    assert error_in(found) == expected
     assert found.certificates.empty
-    assert "y_*" in said(found)
+    assert f"It holds {name}" in said(found)
+    assert "assume no normalizers" in said(found)
     assert_certified(fnoflow.inspect("m.pt", data, normalize="none"), expected)
+
+
+def test_one_normalizer_may_serve_both_sides(cases):
+    model = cases.fno()
+    data, expected = fitted(lambda a: 2 * model((a - 1) / 2) + 1)
+    shared = {"mean": 1.0, "std": 2.0}
+    torch.save(
+        {"model": model.state_dict(), "x_normalizer": shared, "y_normalizer": shared}, "m.pt"
+    )
+    unseen = replace(data, split=np.where(data.split == "test", "test", "holdout"))
+    assert_certified(fnoflow.inspect("m.pt", unseen), expected)
+
+
+def test_a_trainers_own_numbers_are_no_normalizer(cases):
+    model = cases.fno(max_n_modes=(8, 5))
+    data, expected = fitted(model)
+    entries = {"scaler": {"scale": 65536.0}, "max_epochs": 5, "history": [{"mean_loss": 0.1}]}
+    torch.save({"model": model.state_dict()} | entries, "m.pt")
+    assert_certified(fnoflow.inspect("m.pt", data), expected)
+
+
+@pytest.mark.parametrize("form", ["object", "lists", "camel"])
+def test_a_normalizer_is_read_in_any_of_its_forms(cases, form):
+    model = cases.fno()
+    outward = cases.UnitGaussianNormalizer(dim=[0, 2, 3])
+    outward.fit(3 + 2 * torch.randn(5, 1, 16, 16))
+    data, expected = fitted(lambda a: outward.inverse_transform(model(a)))
+    mean, std = outward.mean.item(), outward.std.item()
+    entries = {
+        "object": {"y_normalizer": outward},
+        "lists": {"y_mean": [mean], "y_std": [std]},
+        "camel": {"meanY": mean, "stdY": std},
+    }
+    torch.save({"model": model.state_dict()} | entries[form], "m.pt")
+    assert_certified(fnoflow.inspect("m.pt", data), expected)
 
 
 @pytest.mark.parametrize(

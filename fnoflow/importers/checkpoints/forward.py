@@ -10,7 +10,7 @@ from fnoflow.values import PER_AXIS, SWITCH, choice, optional, real, whole
 
 Stated = dict[str, Any]  # some of `ForwardPass`'s settings, with their values
 _WORDS = {
-    "normalize": "normalizers on {}",
+    "normalize": "{no}normalizers",
     "wrapper": "no wrapper",
     "activation": "{}",
     "domain_padding": "a padding of {}",
@@ -67,7 +67,7 @@ def as_flags(stated: Stated) -> str:
 def in_words(stated: Stated) -> str:
     """The same, as the object of "assume"."""
     return ", ".join(
-        _WORDS[key].format(_typed(value), no="" if value else "no ")
+        _WORDS[key].format(_typed(value), no="no " if value in (False, "none") else "")
         for key, value in stated.items()
     )
 
