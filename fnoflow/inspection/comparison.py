@@ -72,15 +72,22 @@ def _sections(comparison: Summary) -> Iterator[str]:
     rows = comparison["models"]
     summaries = comparison["inspections"]
     yield wrapped(_verdict(rows, comparison["differences"]))
+    doubted = [summary["model"] for summary in summaries if summary["cautions"]]
+    if doubted:
+        yield wrapped(f"Before you rely on that, read the cautions below on {', '.join(doubted)}.")
     shown = [
-        row | {"certified": row["certified"] and rounded_up(row["certified"], 4)} for row in rows
+        row
+        | {"relative": row["relative"] if row["split"] else "not given"}
+        | {"certified": row["certified"] and rounded_up(row["certified"], 4)}
+        for row in rows
     ]
     filled = [key for key in rows[0] if any(row[key] is not None for row in rows)]
     yield records("Mean relative errors", [{key: row[key] for key in filled} for row in shown])
-    yield wrapped(
-        "`certified` bounds the mean relative error, capped at 1. With 95% confidence it holds "
-        f"for all {len(rows)} models at once, and so for the one that you choose."
-    )
+    if "certified" in filled:
+        yield wrapped(
+            "`certified` bounds the mean relative error, capped at 1. With 95% confidence it holds "
+            f"for all {len(rows)} models at once, and so for the one that you choose."
+        )
     if comparison["differences"]:
         title = "Differences on the same samples, with 95% intervals for all pairs at once"
         yield records(title, comparison["differences"])

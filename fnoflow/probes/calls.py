@@ -17,7 +17,7 @@ def called(model: Any, name: str, batch_size: int) -> Predict:
 
     def one(a: Fields) -> Fields:
         with torch.no_grad():
-            output = _evaluated(model, a, name) if isinstance(model, nn.Module) else model(a.copy())
+            output = _evaluated(model, a, name) if isinstance(model, nn.Module) else _on(model, a)
         plain = to_numpy(output) if torch.is_tensor(output) else output
         fields = np.array(None if isinstance(plain, tuple) else plain)
         if fields.dtype.kind != "f" or not fields.ndim:
@@ -32,6 +32,18 @@ def called(model: Any, name: str, batch_size: int) -> Predict:
         return np.concatenate([one(a[start : start + batch_size]) for start in starts])
 
     return predict
+
+
+def _on(function: Any, a: Fields) -> Any:
+    """The user's own exception keeps its type and its traceback."""
+    try:
+        return function(a.copy())
+    except Exception as error:
+        error.add_note(
+            f"fnoflow called it on a NumPy array of shape {a.shape}, which is (sample, channel, "
+            "*space). torch.from_numpy makes a tensor of that."
+        )
+        raise
 
 
 def _evaluated(module: nn.Module, a: Fields, name: str) -> Any:

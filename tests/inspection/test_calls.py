@@ -117,3 +117,9 @@ def test_data_with_one_split_and_a_zero_target():
 def test_bad_input_is_named(options, message):
     with pytest.raises(InputError, match=message):
         fnoflow.inspect(**{"data": DATA} | options)
+
+
+def test_a_function_that_wants_a_tensor_is_told_what_it_got():
+    with pytest.raises(TypeError) as raised:
+        fnoflow.inspect(data=DATA, predict=torch.tanh)
+    assert "a NumPy array of shape (20, 1, 16)" in raised.value.__notes__[0]

@@ -79,3 +79,5 @@ def test_a_model_whose_error_is_withheld_takes_no_part():
     assert found.models["relative"].isna().tolist() == [False, True]
     assert found.differences.empty
     assert "With --activation tanh" in said(found)
+    assert "read the cautions below on OrderedDict." in str(found).split("Mean relative errors")[0]
+    assert "OrderedDict not given" in said(found)
