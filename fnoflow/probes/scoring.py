@@ -7,7 +7,7 @@ import numpy as np
 from torch import nn
 
 from fnoflow.errors import InputError
-from fnoflow.formats.dataset import Dataset
+from fnoflow.formats.dataset import Dataset, pairs_digest
 from fnoflow.formats.outcome import Errors
 from fnoflow.formats.weights import Weights
 from fnoflow.importers.checkpoints import neuraloperator
@@ -208,10 +208,25 @@ def _of_data(errors: Errors, data: Dataset) -> list[Caution]:
             "the error, so there is no certificate. Import the data without them."
         )
         cautions.append(Caution(text, "certificates"))
+    twice = _twice(data)
+    if twice.size:
+        text = (
+            f"An unseen split holds a sample more than once ({_some(twice)}). Its samples are "
+            "not independent, so there is no certificate. Import the data without the copies."
+        )
+        cautions.append(Caution(text, "certificates"))
     zero = np.flatnonzero(errors.target == 0)
     if zero.size:
         cautions.append(Caution(f"Zero targets ({_some(zero)}) have no finite relative error."))
     return cautions
+
+
+def _twice(data: Dataset) -> np.ndarray:
+    """The unseen samples that repeat an earlier one of their own split."""
+    unseen = np.flatnonzero(data.split != "train")
+    keys = [data.split[i] + pairs_digest(data.a[i], data.u[i]) for i in unseen]
+    first = np.unique(keys, return_index=True)[1]
+    return np.delete(unseen, first)
 
 
 def _some(indices: np.ndarray) -> str:

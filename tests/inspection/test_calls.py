@@ -123,3 +123,11 @@ def test_a_function_that_wants_a_tensor_is_told_what_it_got():
     with pytest.raises(TypeError) as raised:
         fnoflow.inspect(data=DATA, predict=torch.tanh)
     assert "a NumPy array of shape (20, 1, 16)" in raised.value.__notes__[0]
+
+
+def test_a_sample_that_is_there_twice_is_not_two_draws():
+    data = near(np.tanh(A), A)
+    data.a[70], data.u[70] = data.a[50], data.u[50]
+    found = fnoflow.inspect(data=data, predict=np.tanh)
+    assert found.certificates.empty
+    assert "more than once (sample 70)" in said(found)
