@@ -94,6 +94,27 @@ def test_a_layer_beside_the_fno_is_named(cases):
     assert_certified(fnoflow.inspect(model, data), expected)
 
 
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("fno_blocks.non_linearity", nn.functional.relu),
+        ("positional_embedding.grid_boundaries", [[0, 2], [0, 2]]),
+    ],
+)
+def test_a_whole_module_that_was_changed_is_not_built_again(cases, path, value):
+    model = cases.fno(domain_padding=0.25)
+    data, expected = fitted(model)
+    torch.save(model, "m.pt")
+    assert_certified(fnoflow.inspect("m.pt", data), expected)
+    part, setting = path.split(".")
+    setattr(getattr(model, part), setting, value)
+    data, expected = fitted(model)
+    torch.save(model, "m.pt")
+    with pytest.raises(InputError, match=f"its {path} changed after it was built"):
+        fnoflow.inspect("m.pt", data)
+    assert_certified(fnoflow.inspect(model, data), expected)
+
+
 def test_modes_that_grew(case):
     path, data, expected = case("grown_modes")
     with pytest.raises(InputError, match=r"cannot say if they grew.*give --n-modes 8x8"):

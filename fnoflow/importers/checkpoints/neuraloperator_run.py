@@ -6,6 +6,7 @@ activations listed here are passed on, so the file still cannot name code to run
 
 import inspect
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -53,9 +54,44 @@ def rebuild(state: State) -> Any:
             f"the installed neuraloperator cannot build this model of {version} again ({error})."
         ) from error
     set_modes(model, state, ForwardPass())
+    if state.module is not None and version == neuraloperator.CURRENT:
+        changed = ", ".join(_differences(state.module, model, ""))
+        if changed:
+            raise InputError(f"its {changed} changed after it was built.")
     if model.domain_padding and recorded.get("domain_padding_mode") == "one-sided":
         model.domain_padding = _OneSided(recorded["domain_padding"])
     return model.eval()
+
+
+def _differences(saved: Any, built: Any, prefix: str) -> Iterator[str]:
+    """The parts and settings of a whole module that are not what its constructor gave it."""
+    theirs, ours = (vars(one) | one._modules for one in (saved, built))
+    for key, value in ours.items():
+        if key.startswith("_") or key == "training" or key not in theirs:
+            continue
+        other = theirs[key]
+        if isinstance(value, nn.Module) and name_of(other) == name_of(value):
+            yield from _differences(other, value, f"{prefix}{key}.")
+        elif _setting(other) != _setting(value):
+            yield prefix + key
+
+
+def _setting(value: Any) -> Any:
+    """What a stand-in and the thing itself have in common: a plain value, or else a name."""
+    if isinstance(value, list | tuple):
+        items = [_setting(item) for item in value]
+        # A first call spreads one padding over the axes.
+        return items[0] if items and items.count(items[0]) == len(items) else items
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    return _name(value).rpartition(".")[2]
+
+
+def _name(value: Any) -> str:
+    if name_of(value) == "builtins.getattr":  # how torch.tanh and torch.relu are pickled
+        owner, function = value.arguments
+        return f"{name_of(owner)}.{function}"
+    return name_of(value)
 
 
 def _class_name(state: State, recorded: dict[str, Any]) -> str:
@@ -114,10 +150,7 @@ def _plain(key: str, value: Any) -> Any:
         return type(value)(_plain(key, item) for item in value)
     if type(value) is dict:
         return {name: _plain(key, item) for name, item in value.items()}
-    name = name_of(value)
-    if name == "builtins.getattr":  # how torch.tanh and torch.relu are pickled
-        owner, function = value.arguments
-        name = f"{name_of(owner)}.{function}"
+    name = _name(value)
     short = name.rpartition(".")[2]
     if key == "non_linearity" and name.startswith("torch."):
         if short in _FUNCTIONS:
