@@ -34,11 +34,10 @@ class Request:
         return summarise(weights, self.ps, self.qs)
 
     def comparison(self) -> Summary:
-        if not self.datasets or not self.models or self.predict is not None:
-            raise InputError(
-                "Models are compared on a data set. Give one, and the models as a list, with any "
-                "function in the list and not as predict."
-            )
+        if not self.datasets:
+            raise InputError("Models are compared on a data set. Give one, or a single model.")
+        if not self.models or self.predict is not None:
+            raise InputError("Give the models as a list, with any function in it, not as predict.")
         from fnoflow.inspection.comparison import compare
 
         scores, summaries = self._scored()
