@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2  # the newest that is read
 SPACE = ("x", "y")
+_SIGNATURE = b"\x89HDF"  # how a netCDF-4 file begins
 
 # Files are never changed in place, so HDF5's locks protect nothing, and some NFS mounts fail them.
 os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
@@ -57,7 +58,10 @@ def open_netcdf(path: str | Path, kind: str, fix: str) -> Iterator["xr.Dataset"]
             _check_header(content, path, kind, fix)
             yield content
     except (OSError, RuntimeError) as error:
-        raise InputError(f"{path} is truncated, damaged or not netCDF ({error}). {fix}") from error
+        with open(path, "rb") as file:
+            foreign = not _SIGNATURE.startswith(file.read(len(_SIGNATURE)))
+        fault = "not netCDF-4" if foreign else f"truncated or damaged ({error})"
+        raise InputError(f"{path} is {fault}. {fix}") from error
     except KeyError as error:
         missing = str(error.args[0]).split(". ")[0]
         raise InputError(f"{path} is not a whole fnoflow {kind}: {missing}. {fix}") from error

@@ -92,7 +92,7 @@ def rewritten(change):
     ("damage", "message"),
     [
         (lambda path: path.write_bytes(path.read_bytes()[:-100]), "truncated.*generate"),
-        (lambda path: path.write_text("a,u\n1,2\n"), "not netCDF"),
+        (lambda path: path.write_text("a,u\n1,2\n"), "is not netCDF"),
         (lambda path: path.write_bytes((VERSION1 / "model.nc").read_bytes()), "model, not a data"),
         (lambda path: path.unlink(), "does not exist"),
         (flipped, "damaged"),
