@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import threading
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -37,16 +38,23 @@ def solving(equation: Equation, batches: list[Array], cores: int) -> Iterator[It
     lifeline, held = context.Pipe(duplex=False)
     workers = min(cores, useful_cores(equation, len(batches)))
     chunk = math.ceil(_TASK_SECONDS / equation.sample_seconds())
+    chunks = [batches[start : start + chunk] for start in range(0, len(batches), chunk)]
     with lifeline, ProcessPoolExecutor(workers, context, _follow, (lifeline,)) as pool, held:
         try:
             with _one_thread():
-                targets = pool.map(equation.solve, batches, chunksize=chunk)
-            yield targets
+                # Not `pool.map`, which cancels its tasks when it is left: on Python 3.11 a pool
+                # whose workers then end prints a traceback.
+                tasks = deque(pool.submit(_solve, equation, one) for one in chunks)
+            yield (target for _ in chunks for target in tasks.popleft().result())
         except BrokenProcessPool:
             raise OSError(
                 "a solver's process was killed, perhaps for lack of memory. Run it again with "
                 "more memory or fewer cores."
             ) from None
+
+
+def _solve(equation: Equation, batches: list[Array]) -> list[Array]:
+    return [equation.solve(batch) for batch in batches]
 
 
 @contextmanager

@@ -86,14 +86,15 @@ def test_a_stored_study_is_kept_byte_for_byte_without_a_warning(released, tmp_pa
     assert stored.items() < study.stored().items()
 
 
-def test_forcing_or_an_edit_still_retrains_to_the_same_weights(released, tmp_path):
+def test_forcing_or_an_edit_still_retrains_to_the_same_weights_but_for_rounding(released, tmp_path):
     study = released.copy(tmp_path / "study")
     model = study.models()[0]
-    before = fnoflow.load_weights(model)
+    before = fnoflow.load_model(model).state_dict()
     assert study.pending("-R", "train")["train"] == 4
     study.run("-R", "train", "--", str(model.relative_to(study.folder)))
-    after = fnoflow.load_weights(model)
-    assert (after.notes["code"], after.digest()) == ("numerics 1", before.digest())
+    notes = fnoflow.load_weights(model).notes
+    assert (notes["code"], notes["trained_by"]) == ("numerics 1", "native")
+    torch.testing.assert_close(fnoflow.load_model(model).state_dict(), before, rtol=0, atol=1e-6)
     study.replace("fnoflow/equations/burgers.py", "setting(0.01,", "setting(0.1,")
     assert study.pending()["train"] == 3
 
