@@ -21,7 +21,7 @@
 #define MOST_VECTORS 2
 #endif
 #define MOST_ROWS 6 /* with MOST_VECTORS, a block of sums takes three quarters of the registers */
-#define RUN 128     /* terms summed before a block is stored, so that `right` is read from cache */
+#define RUN 64      /* terms summed before a block is stored, so that `right` is read from cache */
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
@@ -76,22 +76,22 @@ INLINE void block(const Operation *op, int64_t row, int64_t column, int rows, in
     }
 }
 
-/* All rows of some columns. */
-INLINE void panel(const Operation *op, int64_t column, int vectors) {
-    int64_t row = 0;
-    for (; op->rows - row >= MOST_ROWS && op->rows - row != 8; row += MOST_ROWS)
-        block(op, row, column, MOST_ROWS, vectors);
-    for (; op->rows - row >= 4; row += 4) block(op, row, column, 4, vectors);
-    for (; op->rows - row >= 2; row += 2) block(op, row, column, 2, vectors);
-    for (; op->rows - row >= 1; row += 1) block(op, row, column, 1, vectors);
+/* All columns of some rows. Only the column changes from block to block, which keeps them cheap. */
+INLINE void band(const Operation *op, int64_t row, int rows) {
+    int64_t column = 0;
+    for (; op->columns - column >= MOST_VECTORS * LANES; column += MOST_VECTORS * LANES)
+        block(op, row, column, rows, MOST_VECTORS);
+    for (; op->columns - column >= 2 * LANES; column += 2 * LANES) block(op, row, column, rows, 2);
+    for (; op->columns - column >= LANES; column += LANES) block(op, row, column, rows, 1);
 }
 
-static void panels(const Operation op) {
-    int64_t column = 0;
-    for (; op.columns - column >= MOST_VECTORS * LANES; column += MOST_VECTORS * LANES)
-        panel(&op, column, MOST_VECTORS);
-    for (; op.columns - column >= 2 * LANES; column += 2 * LANES) panel(&op, column, 2);
-    for (; op.columns - column >= LANES; column += LANES) panel(&op, column, 1);
+static void bands(const Operation op) {
+    int64_t row = 0;
+    for (; op.rows - row >= MOST_ROWS && op.rows - row != 8; row += MOST_ROWS)
+        band(&op, row, MOST_ROWS);
+    for (; op.rows - row >= 4; row += 4) band(&op, row, 4);
+    for (; op.rows - row >= 2; row += 2) band(&op, row, 2);
+    for (; op.rows - row >= 1; row += 1) band(&op, row, 1);
 }
 
 /* out = (start + left right) * factor, where the columns are whole vectors. */
@@ -100,13 +100,13 @@ static void product(Operation op) {
         Operation part = op;
         part.terms = RUN;
         part.factor.data = 0;
-        panels(part);
+        bands(part);
         op.start = op.out;
         op.terms -= RUN;
         op.left.data += RUN * op.left.column;
         op.right.data += RUN * op.right.row;
     }
-    panels(op);
+    bands(op);
 }
 
 INLINE float sum_of_lanes(Floats x) {

@@ -67,7 +67,7 @@ class Program:
         start: Tensor | None = None,
         factor: Tensor | None = None,
     ) -> None:
-        """out = (start + left @ right) * factor. Only `start` may overlap `out`."""
+        """out = (start + left @ right) * factor. `out` may be `start`, or a `right` of one row."""
         _check_vectors(out, right, start, factor)
         self._add("product", out, left, right, start, factor)
 

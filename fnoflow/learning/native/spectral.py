@@ -11,7 +11,7 @@ from fnoflow.learning.native.program import Program, whole_vectors
 from fnoflow.learning.tuned.flat import Weight
 from fnoflow.learning.tuned.spectral import Transform
 
-SECOND_STAGE = 4  # what a second pass over the field costs, in products per value
+SECOND_STAGE = 2  # what a second pass over the field costs, in products per value
 
 
 def choose_radix(grid: tuple[int, ...], modes: tuple[int, ...]) -> int:
@@ -51,8 +51,11 @@ class SampleTransform:
             program.product(out, self.tables.inner.mT, self._groups(spectrum), *start_and_factor)
             return
         program.product(self.classes, self.tables.inner.mT, self._groups(spectrum))
-        others = (None if field is None else self._rows(field) for field in start_and_factor)
-        program.product(self._rows(out), self.tables.outer.T, self.class_rows, *others)
+        program.product(self._rows(out), self.tables.outer.T, self.class_rows)
+        if any(field is not None for field in start_and_factor):
+            # In a pass of its own: the rows of so many fields would fight over the same cache sets.
+            others = (None if field is None else _one_row(field) for field in start_and_factor)
+            program.product(_one_row(out), torch.ones(1, 1), _one_row(out), *others)
 
     def _rows(self, field: Tensor) -> Tensor:
         return field.view(len(field), 1, self.tables.radix, -1)
@@ -103,6 +106,10 @@ class Mixing:
         if self.bias is not None:
             torch.sum(self.constant * self.root_points, 0, out=self.bias.gradient)
         self.unmix()
+
+
+def _one_row(field: Tensor) -> Tensor:
+    return field.view(len(field), 1, 1, -1)
 
 
 def _multiply(program: Program, out: Tensor, left: Tensor, right: Tensor, conjugate: bool) -> None:
