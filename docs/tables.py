@@ -20,12 +20,15 @@ GROUPS = {
     "machine": Machine,
     "import": Selection,
 }
+# Kinds of value that a key's default and meaning make plain. Its refusal gives their limits.
+PLAIN = re.compile(r"a (list of )?(whole )?number|a file|a folder|keys and values|true or false")
 
 
 def table(declared: dict) -> str:
-    rows = ["| key | default | values | meaning |", "|---|---|---|---|"]
+    rows = ["| key | default | meaning |", "|---|---|---|"]
     for key, one in declared.items():
-        rows.append(f"| `{key}` | {one.shown_default} | {one.kind.wanted} | {one.help} |")
+        values = "" if PLAIN.match(one.kind.wanted) else f" Give {one.kind.wanted}."
+        rows.append(f"| `{key}` | {one.shown_default} | {one.help}{values} |")
     return "\n".join(rows)
 
 
