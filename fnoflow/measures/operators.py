@@ -44,6 +44,9 @@ def operator_norm(layer: Layer, grid: Grid, padding: str) -> float | None:
     """||W + S||_{2->2}: exact, but for a wide kernel under zero padding, where it is a bound.
 
     None if it depends on a grid or a padding that is unknown, or the map is dense and too large.
+
+    The circular norm would not do for zero padding: the kernel (1, 0, -1) on 6 points has norm 1.73
+    on a circle and 1.80 with zeros.
     """
     pointwise = layer.dense is None and math.prod(kernel_of(layer).shape[2:]) == 1
     if pointwise and not grid:

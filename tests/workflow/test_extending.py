@@ -1,4 +1,4 @@
-"""The examples of docs/development.md and docs/measures.md, applied as they stand."""
+"""The examples of docs/development.md, applied as they stand."""
 
 import json
 import re
@@ -10,9 +10,18 @@ import pytest
 import torch
 
 import fnoflow
+import manual
 from studies import ROOT
 
-MANUAL = (ROOT / "docs" / "development.md").read_text(encoding="utf-8")
+MANUAL = manual.page("development.md")
+LARGEST = """
+DESCRIPTION = "The largest spectral weight"
+BASELINE = True
+
+
+def measure(subject):
+    return max(float(abs(layer.spectral).max()) for layer in subject.weights.layers)
+"""
 
 
 def add_file(study, name):
@@ -86,11 +95,7 @@ def test_an_equation_and_measures_take_a_file_each_and_retrain_nothing(study):
     stored = study.stored()
     add_file(study, "heat")
     add_file(study, "negated_loss")
-    plain = re.search(
-        r"(?s)```python\n(.*?)```", (ROOT / "docs" / "measures.md").read_text("utf-8")
-    )
-    (study.folder / "fnoflow/measures/definitions/largest.py").write_text(plain[1])
-    study.append("measures/definitions/largest.py", "BASELINE = True\n")
+    (study.folder / "fnoflow/measures/definitions/largest.py").write_text(LARGEST)
     data = {"equation": "heat", "train": 8, "test": 2, "holdout": 0}
     study.set("experiments.heat", {"data": data})
     study.run("results/experiments/random/statistics.csv", "results/experiments/heat/runs.csv")
