@@ -1,7 +1,7 @@
 """The paper's inequalities at one model's own norms, corrected so that each is true as printed.
 
-docs/method.md has the statements and the proofs of the corrections. Products are sums of natural
-logarithms until the last step, since (N H)^(D e) alone can overflow.
+docs/method.md has the statements and the notation, and the functions below have the proofs.
+Products are sums of natural logarithms until the last step, since (N H)^(D e) alone can overflow.
 """
 
 import math
@@ -128,6 +128,9 @@ def log_gain(norms: Norms, p: float, q: float, factor: Factor = corrected_factor
 
     v is what the projection's last matrix gets. Lambda takes (output channels)^e from each matrix
     before that and from each convolution, and (N H)^e from each dense layer.
+
+    The paper's step for P covers any further matrix of the lift or the projection: one with n
+    outputs, followed by sigma or by nothing, multiplies ||v||_p* by at most n^e times its norm.
     """
     *pointwise, _ = norms.pointwise()
     outputs = [len(matrix) for matrix in (*norms.weights.lift, *norms.weights.project[:-1])]
@@ -145,6 +148,11 @@ def log_golowich(inputs: NDArray[np.floating], outputs: int, depth: int, activat
     N d_u L^D sqrt(2 ((D + 1) ln 2 + ln(N d_a)) / m) max_{x, channel} sqrt(mean_i a_i^2)
 
     `inputs` is (sample, channel, *space), `outputs` is d_u, and D + 2 maps are applied in all.
+
+    Proof. Bound each of the N d_u outputs separately. Let Z_t be the supremum of
+    |sum_i sign_i v_t(a_i)| over the class and the entries of v_t. Contraction and Hoelder's
+    inequality give E exp(s Z_t) <= 2 E exp(s L Z_{t-1}). Z_0 is at most a maximum of 2 N d_a
+    sub-Gaussian sums. Take logarithms and choose the best s.
     """
     samples = len(inputs)
     points = math.prod(inputs.shape[2:])
@@ -172,6 +180,18 @@ def _paper(
     """The bounds at one p. Their random events depend on p alone, so every q comes free.
 
     `clip`, the norms and their products are all natural logarithms.
+
+    Proof of Corollary 2 for the clipped loss. Let T = Lambda N^(1/p) d_u gamma B. By Lemma 3,
+    ||h(a)||_2 <= T whenever ||a||_p* <= B. The clipped loss is 2 eps-Lipschitz in h(a), so
+
+        gap(h) <= 4 eps T + gap(0) + eps^2 Pr(||a||_p* > B).
+
+    Put t = ln(2 / delta) / m. With probability 1 - delta / 2, the Dvoretzky-Kiefer-Wolfowitz
+    inequality for ||u||^2 gives gap(0) <= eps^2 sqrt(t / 2) for all eps. With the same probability,
+    Pr(||a||_p* > B) <= t. Together these terms are at most eps^2 sqrt(2 t), unless t > 1/2, when
+    that exceeds any clipped gap. Neither event involves h, eps or q.
+
+    As T >= max_i ||u_i|| - eps, the bound passes eps^2 once eps < 0.84 max_i ||u_i||.
     """
     norms = subject.norms
     dense = any(layer.dense is not None for layer in subject.weights.layers)
@@ -238,7 +258,14 @@ def _log_clip(subject: Subject) -> float | None:
 
 
 def _log_gap(complexity: float, clip: float, surprise: float, samples: int) -> float:
-    """ln(4 sqrt2 eps V + eps^2 sqrt(2 surprise / m)), from ln V and ln eps."""
+    """ln(4 sqrt2 eps V + eps^2 sqrt(2 surprise / m)), from ln V and ln eps.
+
+    The paper's Theorem 3 is gap <= 2 R_m + c sqrt(2 ln(4 / delta) / m), for a loss in [0, c] whose
+    empirical Rademacher complexity is R_m, and its Lemma 2 bounds R_m by V. The source (Shalev-
+    Shwartz and Ben-David, Theorem 26.5) has 4 c, for a loss of either sign. Here one sample moves
+    the largest gap minus 2 R_m by at most 2 c / m, so McDiarmid's inequality gives the paper's
+    constant, even with ln(1 / delta).
+    """
     expected = math.log(4 * math.sqrt(2)) + clip + complexity
     deviation = 2 * clip + math.log(2 * surprise / samples) / 2
     return float(np.logaddexp(expected, deviation))
@@ -249,6 +276,7 @@ def _rounded_up(logs: Sequence[float]) -> tuple[list[float], float]:
 
     A theorem about a class fixed in advance covers one chosen by the data if it is invoked for
     every choice at once. 1.01^j gets 1 / (2 (|j| + 1) (|j| + 2)) and zero gets 1/4: 1 in all.
+    Raising the clip keeps the training loss and cannot lower the risk, so the lower one is covered.
     """
     rounded = []
     odds = []

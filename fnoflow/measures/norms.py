@@ -56,7 +56,15 @@ def corrected_factor(bins: int, p: float) -> float:
 
 
 def sharp_factor(bins: int, p: float) -> float:
-    """2^|1/p - 1/2| k_max^[1/2 - 2/p]_+, which holds at every p and is attained for p <= 4."""
+    """2^|1/p - 1/2| k_max^[1/2 - 2/p]_+, which holds at every p and is attained for p <= 4.
+
+    Proof that it holds. Between two channels, the spectral part is a convolution with a two-sided
+    multiplier r. Its norm on l_2 is ||r||_inf. On l_1 and l_inf it is the kernel's absolute sum, at
+    most ||r||_2 by Cauchy-Schwarz and Parseval. Interpolation then bounds its norm on l_p* by
+    ||r||_s, with 1/s = |1/p - 1/2|. No stored bin enters r more than twice, so
+    ||r||_s <= 2^(1/s) ||R||_s <= this factor times ||R||_p. Hoelder's inequality over the channels
+    finishes it.
+    """
     return math.pow(2, abs(1 / p - 0.5)) * math.pow(bins, max(0.5 - 2 / p, 0))
 
 
