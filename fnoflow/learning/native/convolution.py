@@ -1,4 +1,4 @@
-"""Maps of the channels and their gradients, a sample at a time (docs/training-step.md)."""
+"""Maps of the channels and their gradients, a sample at a time."""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The spectral part of a layer, with the tuned step's transform (docs/training-step.md).
+"""The spectral part of a layer, with the tuned step's transform.
 
 Fields are (sample, 1, point, channel). Spectra are (slot, part, sample, channel), where a bin's
 slot is the transform's `place`.

@@ -1,4 +1,4 @@
-"""The local part of a layer as matrix products (docs/training-step.md).
+"""The local part of a layer as matrix products.
 
 Each kind owns the layer's input `v` and its output `z`, both (*space, sample, channel), since it
 may need margins around them. `weights` and `gradient` are (tap, out, in). In the backward pass

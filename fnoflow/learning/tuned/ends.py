@@ -1,6 +1,6 @@
 """What acts on each point alone: the activations, the lift and the projection.
 
-Fields are (*space, sample, channel), on the padded grid. docs/training-step.md has the method.
+Fields are (*space, sample, channel), on the padded grid.
 """
 
 from collections.abc import Callable

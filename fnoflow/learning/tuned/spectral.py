@@ -1,9 +1,13 @@
-"""The spectral part of a layer as real matrix products (docs/training-step.md).
+"""The spectral part of a layer as real matrix products.
 
 Fields are (*space, sample, channel). With T the real and imaginary rows of the kept bins, each
 scaled by sqrt(mu / N) where mu is 1 at frequency 0 and at Nyquist and otherwise 2,
 
     irfft(R . rfft(v)) = T' (R . (T v)).
+
+An FFT would compute mostly what is thrown away. With the scale split evenly, the backward pass
+uses the same T. It costs 2 k multiplications per value for k bins, or r + 4 k / r in two stages of
+radix r.
 """
 
 import itertools

@@ -1,6 +1,6 @@
 """The loss of one batch and its gradient in PyTorch: by the tuned step, or by autograd.
 
-Both compute `FNO`'s function. docs/training-step.md derives the tuned one.
+Both compute `FNO`'s function. The package's docstring derives the tuned one.
 """
 
 import torch
