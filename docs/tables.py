@@ -21,7 +21,7 @@ GROUPS = {
     "import": Selection,
 }
 # Kinds of value that a key's default and meaning make plain. Its refusal gives their limits.
-PLAIN = re.compile(r"a (list of )?(whole )?number|a file|a folder|keys and values|true or false")
+PLAIN = re.compile(r"a (list of )?(whole )?number|a (file|folder|variable)|keys and|true or")
 
 
 def table(declared: dict) -> str:

@@ -19,8 +19,8 @@ def blocks(name):
     return zip(*re.findall(r"(?s)```(\w*)\n(.*?)```", page(name)), strict=True)
 
 
-def run(line, *more):
+def run(line):
     """A command of this environment, on this checkout's code."""
     name, *arguments = shlex.split(line)
-    command = [Path(sys.executable).with_name(name), *arguments, *more]
+    command = [Path(sys.executable).with_name(name), *arguments]
     subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT)}, timeout=900)

@@ -10,13 +10,14 @@ import pytest
 import torch
 
 import fnoflow
+import manual
 from fnoflow.formats.dataset import write_dataset
 from fnoflow.importers.checkpoints.forward import ForwardPass
 from scripts import Copy, inputs, near
-from studies import ROOT, Clone
+from studies import Clone
 
-PAGE = (ROOT / "docs" / "own-models.md").read_text(encoding="utf-8")
-KINDS, BLOCKS = zip(*re.findall(r"(?s)```(\w*)\n(.*?)```", PAGE), strict=True)
+PAGE = manual.page("own-models.md")
+KINDS, BLOCKS = manual.blocks("own-models.md")
 
 
 @pytest.fixture

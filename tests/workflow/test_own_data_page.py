@@ -1,11 +1,7 @@
 """Every example of docs/own-data.md, run as it is printed. test_scored_sweep.py runs the last."""
 
-import os
 import re
 import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -16,17 +12,23 @@ from numpy.testing import assert_array_equal
 from scipy.io import savemat
 from typer.testing import CliRunner
 
+import manual
 from fnoflow.cli import app
 from fnoflow.formats.dataset import read_dataset
-from studies import ROOT
 
-PAGE = (ROOT / "docs" / "own-data.md").read_text(encoding="utf-8")
-KINDS, BLOCKS = zip(*re.findall(r"(?s)```(\w*)\n(.*?)```", PAGE), strict=True)
+KINDS, BLOCKS = manual.blocks("own-data.md")
+STUDY = """
+data: {file: darcy_train_16.pt, test_file: darcy_test_16.pt, train: 100}
+model: {width: 8}
+training: {epochs: 5}
+rademacher: null
+experiments: {first_look: {grid: {modes: [2, 4, 8]}}}
+"""
 
 
 @pytest.fixture(autouse=True)
 def darcy(tmp_path, monkeypatch):
-    assert KINDS == ("console", "sh", "yaml", "sh", "yaml"), "give each example a test"
+    assert KINDS == ("console", "sh", "yaml"), "give each example a test"
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
     for name, samples in (("darcy_train_16.pt", 1000), ("darcy_test_16.pt", 50)):
@@ -73,10 +75,8 @@ def test_each_import_gives_what_its_comment_says():
     assert read_dataset("unseen.nc").counts == {"train": 0, "test": 5, "holdout": 0}
 
 
-def test_the_study_runs(tmp_path):
-    (tmp_path / "study.yaml").write_text(BLOCKS[2])
-    name, *arguments = shlex.split(BLOCKS[3])
-    command = [Path(sys.executable).with_name(name), *arguments, "--until", "collect"]
-    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT)}, timeout=900)
+def test_a_study_takes_the_flags_as_keys(tmp_path):
+    (tmp_path / "study.yaml").write_text(STUDY)
+    manual.run("fnoflow run --cores 2 --configfile study.yaml --until collect")
     runs = pd.read_csv(tmp_path / "results/experiments/first_look/runs.csv")
     assert runs["modes"].tolist() == ["2x2", "4x4", "8x8"]
