@@ -31,7 +31,7 @@ class Architecture(Settings):
     depth: int = setting(2, whole(1, 32), "Fourier layers.")
     width: int = setting(64, whole(1, 1024), "Hidden channels.")
     activation: str = setting("gelu", choice(*ACTIVATIONS), "Follows each hidden layer.")
-    padding: str = setting("zeros", choice("zeros", "circular"), "Of the convolution.")
+    padding: str = setting("zeros", choice("zeros", "circular"), "The convolution's padding.")
     bias: bool = setting(False, SWITCH, "Biases on the lift, each layer and the projection.")
     coordinates: bool = setting(False, SWITCH, "One more input channel per axis, from 0 to 1.")
     head: int = setting(0, whole(0, 4096), "Width of a hidden layer in the projection; 0 for none.")
@@ -42,7 +42,7 @@ class Architecture(Settings):
         "none", NORMALIZE, "What is standardised per channel, by the training samples."
     )
     last_activation: bool | None = setting(
-        None, optional(SWITCH), "Whether one follows the last Fourier layer. Unset: unless a head."
+        None, optional(SWITCH), "Activate the last Fourier layer. By default, only without a head."
     )
     coordinate_length: float = setting(1.0, real(1e-6, 1e6), "Coordinates run from 0 to this.")
     coordinate_endpoint: bool = setting(True, SWITCH, "Whether the last point is at that length.")
@@ -138,7 +138,7 @@ class Training(Settings):
         "adam", choice("adam", "adamw"), "adam adds the decay to the gradient; adamw does not."
     )
     loss: str = setting("squared", choice(*LOSSES), "The error that training minimises.")
-    seed: int = setting(0, SEED, "Of the initial weights and the batches.")
+    seed: int = setting(0, SEED, "Seeds the initial weights and the batches.")
     tf32: bool = setting(False, SWITCH, "Faster, less exact matrix products on a GPU.")
 
 

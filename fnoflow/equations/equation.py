@@ -29,7 +29,7 @@ class Equation(Settings, ABC):
     train: int = setting(800, whole(1, 1_000_000), "Training samples.")
     test: int = setting(200, whole(1, 1_000_000), "Test samples.")
     holdout: int = setting(2000, whole(0, 1_000_000), "Held-out samples, for certificates.")
-    seed: int = setting(0, SEED, "Of the inputs. Each split has its own stream.")
+    seed: int = setting(0, SEED, "Seeds the inputs. Each split has its own stream.")
 
     @abstractmethod
     def coordinates(self) -> tuple[Array, ...]:

@@ -140,18 +140,22 @@ class ExperimentKeys(Settings):
 class Analysis(Settings):
     measures: tuple[str, ...] = setting(("all",), _NAMES, "The capacity is always among them.")
     split: str = setting(
-        "test", choice("test", "holdout"), "With loss, the gap that tables and intervals use."
+        "test", choice("test", "holdout"), "The unseen samples in the gap that is analysed."
     )
-    loss: str = setting("squared", choice(*LOSSES), "Listed losses it only labels.")
-    confidence: float = setting(0.95, real(0.5, 0.999), "Of intervals, bounds and certificates.")
+    loss: str = setting(
+        "squared", choice(*LOSSES), "That gap's loss; in a sweep with listed losses, only a label."
+    )
+    confidence: float = setting(
+        0.95, real(0.5, 0.999), "The level of intervals, bounds and certificates."
+    )
     resamples: int = setting(2000, _DRAWS, "Bootstrap draws for an interval.")
     permutations: int = setting(2000, _DRAWS, "Shuffles for the control of Tables 2 and 3.")
     error_cap: float = setting(
         1.0, real(1e-9, 1e9), "Where a certificate caps a relative error. Fix it before you look."
     )
-    seed: int = setting(0, SEED, "Of the resampling.")
+    seed: int = setting(0, SEED, "Seeds the resampling.")
     symmetry: tuple[str, ...] | None = setting(
-        None, _SYMMETRIES, "Of the data, for symmetry_gap. By default the equation's."
+        None, _SYMMETRIES, "For symmetry_gap. By default it is the equation's."
     )
     twin: bool = setting(False, SWITCH, "Train each run again on half its samples, for twin_gap.")
 
@@ -164,4 +168,4 @@ class Rademacher(Settings):
         "The sample sizes.",
     )
     draws: int = setting(20, whole(2, 200), "Draws of the signs at each size.")
-    seed: int = setting(0, SEED, "Of the inputs and the signs.")
+    seed: int = setting(0, SEED, "Seeds the inputs and the signs.")
