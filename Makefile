@@ -13,7 +13,7 @@ else
 PYTHON ?= $(firstword $(wildcard $(BIN)/python) python3)
 endif
 
-.PHONY: demo install test test-slurm test-install lint bench gpu-check reproduction docs numerics
+.PHONY: demo install test test-slurm test-install test-report lint bench gpu-check reproduction docs numerics
 
 demo: install
 	$(BIN)/snakemake --cores $(CORES) --configfile config/quick.yaml --quiet rules
@@ -28,6 +28,10 @@ test-slurm: install
 
 test-install: install
 	$(BIN)/pytest -m install tests/install
+
+# Needs chromium and pdflatex.
+test-report: install
+	$(BIN)/pytest -m report tests/report
 
 lint: install
 	$(BIN)/ruff check

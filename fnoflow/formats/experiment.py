@@ -84,6 +84,16 @@ class Experiment:
     )
 
     @property
+    def unseen_split(self) -> str:
+        """The held-out samples if every run has some, and otherwise the test samples."""
+        held_out = self.gaps.loc[self.gaps["split"] == "holdout", "run"]
+        return "holdout" if held_out.nunique() == len(self.runs) else "test"
+
+    def unseen(self, loss: str) -> pd.DataFrame:
+        """Each run's row of `gaps` for that split."""
+        return self.gaps[(self.gaps["split"] == self.unseen_split) & (self.gaps["loss"] == loss)]
+
+    @property
     def cautions(self) -> list[str]:
         """The commonest of the runs' cautions, each with the runs that it is about."""
         said = self.runs.get(CAUTION, pd.Series()).dropna().value_counts()

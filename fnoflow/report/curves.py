@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from fnoflow.formats.curves import BOUND_LABELS, TRIVIAL, Curves, Labels
 from fnoflow.formats.experiment import DATA_TRAIN, Design
+from fnoflow.report import charts
+from fnoflow.report.charts import Chart, Trace
 from fnoflow.report.key import Key
 from fnoflow.report.listings import Listing
 from fnoflow.report.style import BLUE, COLOURS, GREY, new_figure, styled
-from fnoflow.report.wording import fixed, listing, number, share, span, with_interval
+from fnoflow.report.wording import SAMPLES, fixed, listing, number, share, span, with_interval
 
 Described = dict[str, dict[str, Any]]  # by bound: its title, and what it bounds
 _MARKERS = "sD^vP*"
@@ -23,7 +26,7 @@ _MOST_TICKS = 6
 
 def _headline(curves: Curves, design: Design) -> dict[str, Labels]:
     """The gap that the design names and the error on its split, by what a sentence calls them."""
-    unseen = "test" if design.split == "test" else "held-out"
+    unseen = SAMPLES[design.split]
     gap = Labels("gap", design.split, design.loss)
     error = Labels("error", design.split, "relative")
     if curves.of(error).points.empty:  # listed checkpoints have one loss, of a kind unknown
@@ -95,6 +98,49 @@ def curve_listing(curves: Curves, design: Design, described: Described) -> Listi
     return Listing(header, rows, labels=3)
 
 
+def _beside(bounds: dict[str, Labels], design: Design) -> list[tuple[str, Labels, str]]:
+    """The bounds, the trivial one and the gap that they bound, each with a title and a colour."""
+    named = bounds | {"trivial bound": Labels(TRIVIAL, *BOUND_LABELS)}
+    coloured = [(*pair, colour) for pair, colour in zip(named.items(), cycle(COLOURS[1:]))]
+    return [*coloured, ("measured gap", Labels("gap", design.split, "squared"), BLUE)]
+
+
+def curve_charts(curves: Curves, design: Design, described: Described) -> list[Chart]:
+    """For the page, what `curve_figure` draws."""
+    groups = pd.DataFrame({"settings": curves.points["group"].unique()})
+    key = Key(groups, ["settings"])
+    colours = dict(zip(groups["settings"], map(to_hex, key.colours), strict=True))
+    x = "training samples"
+    found = []
+    for name, labels in _headline(curves, design).items():
+        own = curves.of(labels)
+        hidden = int((own.points["value"] <= 0).sum())
+        title = f"{name} ({hidden} not positive, and not shown)" if hidden else name
+        if hidden < len(own.points):
+            found.append(Chart(title, x, "", _traces(own, colours), "xy", key.entries()))
+    if bounds := _bounds(curves, described):
+        traces, legend = [], []
+        for title, labels, colour in _beside(bounds, design):
+            traces += _traces(curves.of(labels), dict.fromkeys(colours, colour))
+            legend.append((title, colour))
+        found.append(Chart("bounds on the gap in squared loss", x, "", traces, "xy", legend))
+    return found
+
+
+def _traces(curves: Curves, colours: dict[str, str]) -> list[Trace]:
+    traces = []
+    for fit in curves.powers.itertuples():
+        points = curves.points[curves.points["group"] == fit.group]
+        m, value, low, high = points[[DATA_TRAIN, "value", "low", "high"]].to_numpy(float).T
+        colour = colours[fit.group]
+        fitted = 10 ** (fit.log10_factor + fit.value * np.log10(m))
+        dash = "solid" if math.isfinite(fit.high - fit.low) else "dot"
+        intervals = charts.bars(value - low, high - value, colour)
+        traces.append(charts.line(m, fitted, colour, dash=dash, hoverinfo="skip"))
+        traces.append(charts.points(m, value, colour, error_y=intervals))
+    return traces
+
+
 @styled()
 def curve_figure(curves: Curves, design: Design, described: Described, *, notice: str) -> Figure:
     """The gap, the error and, where a theorem applies, the bounds. A colour is a group of runs."""
@@ -116,13 +162,9 @@ def curve_figure(curves: Curves, design: Design, described: Described, *, notice
             axes.set_title(f"power {with_interval(next(own.powers.itertuples()))}", loc="right")
     if bounds:
         axes = figure.add_subplot(slots[0, -1])
-        marked = zip(bounds.items(), cycle(_MARKERS))
-        shown = [(title, labels, marker) for (title, labels), marker in marked]
-        shown.append(("trivial bound", Labels(TRIVIAL, *BOUND_LABELS), "x"))
-        shown.append(("measured gap", Labels("gap", design.split, "squared"), "o"))
-        for (title, labels, marker), free in zip(shown, cycle(COLOURS[1:])):
+        for (title, labels, colour), free in zip(_beside(bounds, design), cycle(_MARKERS)):
+            marker = {"gap": "o", TRIVIAL: "x"}.get(labels.quantity, free)
             # With one group of runs, the colours are free to tell the bounds apart.
-            colour = BLUE if labels.quantity == "gap" else free
             own_colours = colours if len(colours) > 1 else dict.fromkeys(colours, colour)
             _draw(axes, curves.of(labels), own_colours, marker=marker)
             axes.plot([], [], marker, c=GREY if len(colours) > 1 else colour, ms=3.5, label=title)

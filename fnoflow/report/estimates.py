@@ -2,27 +2,16 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from fnoflow.formats.experiment import Experiment
-from fnoflow.report.key import Key
+from fnoflow.report.charts import NEUTRAL, Chart, bars, colours, line, points
 from fnoflow.report.listings import Listing
-from fnoflow.report.scatter import in_units
-from fnoflow.report.style import GREY, PAGE_WIDTH, new_figure, styled
-from fnoflow.report.wording import fixed, number, percent, share
-
-_SAMPLES = {"holdout": "held-out", "test": "test"}
+from fnoflow.report.wording import SAMPLES, fixed, number, percent, share
 
 
 def compared(experiment: Experiment) -> pd.DataFrame:
-    """A row per run and estimate, in the design's loss, with what the unseen samples measured.
-
-    Those are the held-out samples if every run has some, and otherwise the test samples.
-    """
-    gaps = experiment.gaps[experiment.gaps["loss"] == experiment.design.loss]
-    held_out = (gaps["split"] == "holdout").sum() == len(experiment.runs)
-    gaps = gaps[gaps["split"] == ("holdout" if held_out else "test")]
+    """A row per run and estimate, in the design's loss, with what the unseen samples measured."""
+    gaps = experiment.unseen(experiment.design.loss)
     measured = gaps[["run", "split", "gap", "split_loss"]].rename(
         columns={"gap": "measured_gap", "split_loss": "measured_unseen_loss"}
     )
@@ -33,18 +22,22 @@ def compared(experiment: Experiment) -> pd.DataFrame:
     return table[np.isfinite(table["measured_gap"].astype(float))]
 
 
-def finding(experiment: Experiment) -> str:
-    """One sentence or two on the first estimate that the runs have."""
+def leading(experiment: Experiment) -> pd.DataFrame:
+    """The rows of `compared` for the first estimate that the runs have."""
     table = compared(experiment)
+    return table[table["measure"].isin(table["measure"][:1])]
+
+
+def finding(experiment: Experiment) -> str:
+    table = leading(experiment)
     if table.empty:
         return ""
     measure = table["measure"].iloc[0]
-    table = table[table["measure"] == measure]
-    samples = _SAMPLES[table["split"].iloc[0]]
+    samples = SAMPLES[table["split"].iloc[0]]
     text = (
         f"From the training samples alone, {measure} estimates the {samples} loss to within "
-        f"{percent(_misses(table).median())} in the median run, and "
-        f"{percent(_misses(table).max())} in the worst."
+        f"{percent(misses(table).median())} in the median run, and "
+        f"{percent(misses(table).max())} in the worst."
     )
     picks = _picks(table, "unseen_loss")
     if picks.empty:
@@ -67,14 +60,14 @@ def accuracy_listing(experiment: Experiment) -> Listing:
                 measure,
                 f"{len(table):,}",
                 fixed(_kendall(table)),
-                percent(_misses(table).median()),
-                percent(_misses(table).max()),
+                percent(misses(table).median()),
+                percent(misses(table).max()),
                 number(table["margin"].median()),
                 percent(inside.mean()),
             ]
         )
-    misses = ["unseen loss: median miss", "worst miss"]
-    header = ["estimate", "runs", "Kendall with the gap", *misses, "margin", "within the margin"]
+    missed = ["unseen loss: median miss", "worst miss"]
+    header = ["estimate", "runs", "Kendall with the gap", *missed, "margin", "within the margin"]
     return Listing(header, rows)
 
 
@@ -110,49 +103,33 @@ def notes(experiment: Experiment) -> list[str]:
     return lines
 
 
-@styled()
-def figure(experiment: Experiment, *, notice: str) -> Figure:
-    """A row per estimate: the gap, and the unseen loss, against what was measured."""
-    measures = list(compared(experiment).groupby("measure"))
+def against_measured(experiment: Experiment) -> list[Chart]:
+    """For each estimate, the gap and the unseen loss against what was measured."""
+    by_run, _ = colours(experiment)
     loss = experiment.design.loss
     titles = {"gap": f"the gap in {loss} loss", "unseen_loss": f"the unseen {loss} loss"}
-    key = Key(experiment.runs, experiment.design.varied)
-    heights = [*[2.9] * len(measures), key.height * 1.3]
-    drawn = new_figure(PAGE_WIDTH, sum(heights), notice=notice)
-    slots = drawn.add_gridspec(len(heights), 2, height_ratios=heights)
-    for row, (measure, table) in enumerate(measures):
-        places = pd.Index(experiment.runs["run"]).get_indexer(table["run"])
-        samples = _SAMPLES[table["split"].iloc[0]]
-        for column, (quantity, title) in enumerate(titles.items()):
-            axes = drawn.add_subplot(slots[row, column])
-            unit = _plot(axes, table, quantity, key.colours[places], key.markers[places])
-            axes.set_title(title + unit)
-            axes.set(xlabel=f"measured on the {samples} samples", ylabel=f"estimated by {measure}")
-    key.draw(drawn.add_subplot(slots[-1, :]))
-    return drawn
+    measured = f"measured on the {SAMPLES[experiment.unseen_split]} samples"
+    charts = []
+    for measure, table in compared(experiment).groupby("measure"):
+        runs = list(table["run"])
+        for quantity, title in titles.items():
+            x, y, margin = table[[f"measured_{quantity}", quantity, "margin"]].to_numpy(float).T
+            ends = [min(x.min(), y.min()), max(x.max(), y.max())]
+            diagonal = line(ends, ends, NEUTRAL, hoverinfo="skip")
+            margins = bars(margin, margin, "rgba(136,136,136,0.35)")
+            dots = points(x, y, [by_run[run] for run in runs], customdata=runs, error_y=margins)
+            log = "xy" if ends[1] > 20 * ends[0] > 0 else ""
+            # The margins must not set the limits, or wide ones would flatten the points.
+            low, high = np.log10(ends) if log else ends
+            room = (high - low) / 15
+            y_range = [float(low - room), float(high + room)]
+            labels = (title, measured, f"estimated by {measure}")
+            charts.append(Chart(*labels, [diagonal, dots], log, y_range=y_range))
+    return charts
 
 
-def _plot(
-    axes: Axes, table: pd.DataFrame, quantity: str, colours: np.ndarray, markers: np.ndarray
-) -> str:
-    """Returns the power of ten that both axes leave out, as words for the title."""
-    values, unit = in_units(table[[f"measured_{quantity}", quantity, "margin"]].to_numpy(float))
-    x, y, margin = values.T
-    ends = np.array([min(x.min(), y.min()), max(x.max(), y.max())])
-    axes.plot(ends, ends, c="black", lw=0.7)
-    if ends[1] > 20 * ends[0] > 0:
-        axes.set(xscale="log", yscale="log")
-    # The margins must not set the limits, or wide ones would squeeze the points into a line.
-    axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
-    axes.vlines(x, y - margin, y + margin, GREY, lw=0.5, alpha=0.35)
-    for marker in np.unique(markers):
-        these = markers == marker
-        style = {"marker": marker, "edgecolors": "white", "lw": 0.3, "zorder": 3}
-        axes.scatter(x[these], y[these], 20, colours[these], **style)
-    return unit
-
-
-def _misses(table: pd.DataFrame) -> pd.Series:
+def misses(table: pd.DataFrame) -> pd.Series:
+    """By what share each estimate of the unseen loss is off."""
     return (table["unseen_loss"] / table["measured_unseen_loss"] - 1).abs()
 
 

@@ -12,7 +12,17 @@ from fnoflow.formats.statistics import Statistic
 from fnoflow.report import capacity_verdict, curves, scaling_verdict
 from fnoflow.report.section import Section
 from fnoflow.report.tables import cell_name, comparison
-from fnoflow.report.wording import count, fixed, listing, measure_name, number, percent, share, span
+from fnoflow.report.wording import (
+    SAMPLES,
+    count,
+    fixed,
+    listing,
+    measure_name,
+    number,
+    percent,
+    share,
+    span,
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +71,7 @@ def _errors(section: Section) -> str:
     if not section.evaluated:
         return f"The {text}."
     relative = _range(gaps.loc[gaps["loss"] == "relative", "split_loss"])
-    unseen = "test" if design.split == "test" else "held-out"
+    unseen = SAMPLES[design.split]
     return (
         f"The relative {unseen} error is {relative}. In {design.loss} loss the {text}, with a "
         f"standard error of {_range(named['standard_error'])}."

@@ -9,7 +9,7 @@ import pandas as pd
 from fnoflow.formats.certificate import claim, floor_note
 from fnoflow.formats.experiment import Experiment
 from fnoflow.report.listings import Listing
-from fnoflow.report.wording import listing, number, percent, power_of_ten, share
+from fnoflow.report.wording import MISSING, listing, number, percent, power_of_ten, share
 
 # The column of `gaps` that a bound on each quantity is a bound on.
 _MEASURED = {"gap": "gap", "risk": "split_loss"}
@@ -51,7 +51,7 @@ def certificate_listing(experiment: Experiment) -> Listing:
         among = f" of the {len(ordered):,} with one" if len(ordered) < runs else ""
         for which, index in {"best": 0, "median": len(ordered) // 2, "worst": -1}.items():
             row = ordered.iloc[index]
-            value = _rounded_up(row["value"]) if math.isfinite(row["value"]) else "too few samples"
+            value = rounded_up(row["value"])
             rows.append(
                 [
                     claim(row),
@@ -80,25 +80,24 @@ def bound_finding(experiments: list[Experiment], described: dict[str, dict[str, 
     vacuous = int(best["vacuous"].sum())
     ratio = power_of_ten((best["log10_value"] - best["log10_trivial"]).median())
     return (
-        f"The tightest bound on the gap is vacuous in {share(vacuous, len(best), 'run')}. In the "
-        f"median run it is {ratio} times the trivial bound, which holds for any model."
+        f"In the median run, the theory's tightest bound on the gap is {ratio} times the trivial "
+        "bound, which holds for any model. It is no smaller than that one, or *vacuous*, in "
+        f"{share(vacuous, len(best), 'run')}."
     )
 
 
-def certificate_finding(experiment: Experiment) -> str:
-    """The certificates of one run: the best. They allow for that choice within an experiment."""
+def certificate_finding(experiment: Experiment, run: str) -> str:
+    """One run's certificates. They allow for its having been picked within the experiment."""
     table = experiment.certificates
-    finite = table[np.isfinite(table["value"].astype(float))]
+    finite = table[(table["run"] == run) & np.isfinite(table["value"].astype(float))]
     if finite.empty:
         return ""
-    first = finite[finite["certificate"] == finite["certificate"].iloc[0]]
-    best = first.loc[first["value"].idxmin()]
-    own = {row["certificate"]: row for _, row in finite[finite["run"] == best["run"]].iterrows()}
+    best = finite.iloc[0]
+    own = {row["certificate"]: row for _, row in finite.iterrows()}
     claims = [_at_most(own[name]) for name in (best["certificate"], "tolerance") if name in own]
     each = "each " if len(claims) > 1 else ""
     text = (
-        f"For the run that is best on average ({best['run']}), {int(best['samples']):,} unseen "
-        f"samples certify that {listing(claims)}, {each}with "
+        f"{int(best['samples']):,} unseen samples certify that {listing(claims)}, {each}with "
         f"{percent(best['confidence'])} confidence."
     )
     floor = floor_note(best)
@@ -112,7 +111,7 @@ def certificate_finding(experiment: Experiment) -> str:
 
 
 def _at_most(row: pd.Series) -> str:
-    return f"{claim(row)} is at most {_rounded_up(row['value'])}"
+    return f"{claim(row)} is at most {rounded_up(row['value'])}"
 
 
 def _certified_gap(experiment: Experiment, runs: pd.Series) -> list[list[str]]:
@@ -127,7 +126,7 @@ def _certified_gap(experiment: Experiment, runs: pd.Series) -> list[list[str]]:
     row = [
         f"Certificate, from {int(table['samples'].min()):,} unseen samples",
         "gap",
-        _rounded_up(value),
+        rounded_up(value),
         f"{number(measured)} (clipped)",
         number(value / measured if measured > 0 else math.nan),
         number(table["level"].median()),
@@ -140,8 +139,10 @@ def _vacuity(vacuous: int, runs: int) -> str:
     return f"vacuous in {share(vacuous, runs, 'run')}" if vacuous else "not vacuous"
 
 
-def _rounded_up(value: float) -> str:
+def rounded_up(value: float) -> str:
     """Three digits that are still an upper bound."""
+    if not math.isfinite(value):
+        return "too few samples" if math.isinf(value) else MISSING
     step = 10.0 ** (math.floor(math.log10(abs(value))) - 2) if value else 1
     steps = round(value / step, 9)  # or the division's own rounding could add a step
     return number(math.ceil(steps) * step)

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.colors import Normalize, to_hex, to_rgba_array
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
@@ -31,7 +31,7 @@ class Levels:
 
     @classmethod
     def of(cls, runs: pd.DataFrame, setting: str, digits: int = 4) -> "Levels":
-        texts = [_text(value, digits) for value in runs[setting]]
+        texts = [as_text(value, digits) for value in runs[setting]]
         labels = sorted(set(texts), key=_natural)
         return cls(setting, labels, pd.Index(labels).get_indexer(texts))
 
@@ -61,11 +61,11 @@ class Key:
     reader has to see in order to judge a correlation.
     """
 
-    def __init__(self, runs: pd.DataFrame, varied: list[str], *, markers: bool = True) -> None:
+    def __init__(self, runs: pd.DataFrame, varied: list[str]) -> None:
         ordered = sorted(varied, key=lambda setting: setting != "weight_decay")
         levels = [Levels.of(runs, setting) for setting in ordered if setting in runs]
         levels = [one for one in levels if len(one.labels) > 1]
-        few = [one for one in levels[1:] if markers and len(one.labels) <= len(MARKERS)]
+        few = [one for one in levels[1:] if len(one.labels) <= len(MARKERS)]
         self.colour = levels[0] if levels else None
         self.marker = few[0] if few else None
         self.colours = to_rgba_array([BLUE] * len(runs))
@@ -79,6 +79,16 @@ class Key:
     def height(self) -> float:
         """The inches that `draw` needs."""
         return 0.02 + sum(levels.height for levels in (self.colour, self.marker) if levels)
+
+    def entries(self) -> list[tuple[str, str]]:
+        """The legend of the colours as labels and hex codes. Of many values, it has a few."""
+        if not self.colour:
+            return []
+        labels = self.colour.labels
+        palette = _palette(len(labels))
+        shown = np.linspace(0, len(labels) - 1, min(len(labels), _MOST_LISTED)).round().astype(int)
+        entries = [(labels[i], to_hex(palette[i])) for i in shown]
+        return [(f"{self.colour.title}:", ""), *entries]
 
     def draw(self, axes: Axes) -> None:
         """Fill a low, wide `axes` with the legend."""
@@ -105,7 +115,7 @@ class Key:
         inset.set_title(levels.title, size=7.5, pad=3, parse_math=False)
 
 
-def _text(value: Any, digits: int) -> str:
+def as_text(value: Any, digits: int) -> str:
     if pd.isna(value):
         return "unknown"
     return f"{value:.{digits}g}" if isinstance(value, float) else str(value)

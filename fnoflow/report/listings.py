@@ -49,6 +49,7 @@ class Rank:
 
 
 RANKING = [
+    "lead over the best baseline",
     "minus capacity",
     "Spearman",
     "Kendall",
@@ -145,7 +146,9 @@ def _rank(section: Section, measure: str) -> Rank:
     within, p = section.test(measure, Statistic.WITHIN_DECAY)
     mean_error = at_best(Statistic.SIGN_ERROR_MEAN)
     worst_error = at_best(Statistic.SIGN_ERROR_WORST)
+    over_baseline = section.row(measure, Statistic.BEST_PEARSON_MINUS_BASELINE)
     columns = [
+        "" if measure in section.design.baselines else with_interval(over_baseline),
         "" if measure == "capacity" else with_interval(lead),
         fixed(at_best(Statistic.SPEARMAN)),
         fixed(at_best(Statistic.KENDALL)),

@@ -1,7 +1,7 @@
-"""The report: one HTML file that holds its own style and pictures, and runs no script."""
+"""The report: one HTML file that holds its own style, script and data."""
 
-import base64
 import re
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,23 @@ import jinja2
 import pandas as pd
 import yaml
 from markupsafe import Markup, escape
-from matplotlib.figure import Figure
+from plotly.offline import get_plotlyjs
 
-from fnoflow.report import curves, estimates, guarantees, listings, provenance, training, wording
+from fnoflow.report import (
+    answer,
+    charts,
+    curves,
+    estimates,
+    guarantees,
+    listings,
+    provenance,
+    runs,
+    wording,
+)
+from fnoflow.report.curves import Described
 from fnoflow.report.findings import finding
-from fnoflow.report.rademacher import rademacher_figure
-from fnoflow.report.scatter import Panel, scatter
+from fnoflow.report.rademacher import rademacher_chart
 from fnoflow.report.section import Section
-from fnoflow.report.style import png
 
 __all__ = ["Section", "render"]
 
@@ -26,23 +35,57 @@ TEMPLATES = "templates"
 def render(
     *,
     sections: list[Section],
-    figures: dict[str, Path],
+    files: list[str],
+    run_files: dict[str, dict[str, str]],
     rademacher: pd.DataFrame | None,
     settings: dict[str, Any],
     versions: dict[str, str],
     current_codes: list[str],
     notice: str,
     measures: dict[str, tuple[str, bool]],
-    bounds: dict[str, dict[str, Any]],
+    bounds: Described,
     confidence: float = 0.95,
 ) -> str:
     """The page for any set of experiments.
 
-    `figures` are the study's PNG files by name. `measures` gives each measure's description and
-    whether it is a baseline, and `bounds` each bound's title, what it bounds and its assumptions.
-    `confidence` is that of the intervals in the sections' statistics. `current_codes` are the
-    training code's stamp, and the hashes that stand for it.
+    `files` are the study's tables and figures, and `run_files` each run's by what they hold, all
+    as paths from the page's folder. `measures` gives each measure's description and whether it is
+    a baseline, and `bounds` each bound's title, what it bounds and its assumptions. `confidence`
+    is that of the intervals in the sections' statistics. `current_codes` are the training code's
+    stamp, and the hashes that stand for it.
     """
+    experiments = [section.experiment for section in sections]
+    used = {name for experiment in experiments for name in experiment.bounds["bound"].unique()}
+    ranked = {
+        name for experiment in experiments for name in experiment.measures["measure"].unique()
+    }
+    parts = [_part(section, bounds, confidence) for section in sections]
+    has_estimate = rademacher is not None and not rademacher.empty
+    template = _environment().get_template("report.html")
+    return template.render(
+        notice=notice,
+        confidence=confidence,
+        answer=answer.sentences(sections),
+        parts=parts,
+        **_picks(parts),
+        study_files=files,
+        run_files=run_files,
+        ranking_header=listings.RANKING,
+        measures={name: measure for name, measure in measures.items() if name in ranked},
+        assumptions=[bound for name, bound in bounds.items() if name in used],
+        bound_finding=guarantees.bound_finding(experiments, bounds),
+        rademacher=rademacher_chart(rademacher) if has_estimate else None,
+        code_warning=provenance.code_warning(experiments, current_codes),
+        trainers=provenance.trainers(experiments, current_codes),
+        configuration=yaml.safe_dump(
+            settings, sort_keys=False, default_flow_style=None, allow_unicode=True
+        ),
+        versions=versions,
+        plotly=Markup(get_plotlyjs()),
+    )
+
+
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name(TEMPLATES)),
         autoescape=True,
@@ -50,62 +93,36 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"label": _label, "typeset": _typeset, "percent": wording.percent}
-    experiments = [section.experiment for section in sections]
-    used = {name for experiment in experiments for name in experiment.bounds["bound"].unique()}
-    ranked = {
-        name for experiment in experiments for name in experiment.measures["measure"].unique()
+    compact = {"separators": (",", ":"), "allow_nan": False}
+    environment.policies["json.dumps_kwargs"] = compact | {"default": asdict}
+    environment.filters |= {
+        "typeset": _typeset,
+        "define": _define,
+        "percent": wording.percent,
+        "counted": wording.count,
     }
-    has_estimate = rademacher is not None and not rademacher.empty
-    return environment.get_template("report.html").render(
-        notice=notice,
-        confidence=confidence,
-        parts=[_part(section, figures, bounds, notice, confidence) for section in sections],
-        pictures={name: _embed(path.read_bytes()) for name, path in figures.items()},
-        ranking_header=listings.RANKING,
-        measures={name: measure for name, measure in measures.items() if name in ranked},
-        assumptions=[bound for name, bound in bounds.items() if name in used],
-        bound_finding=guarantees.bound_finding(experiments, bounds),
-        rademacher=_picture(rademacher_figure(rademacher, notice=notice)) if has_estimate else "",
-        code_warning=provenance.code_warning(experiments, current_codes),
-        trainers=provenance.trainers(experiments, current_codes),
-        configuration=yaml.safe_dump(
-            settings, sort_keys=False, default_flow_style=None, allow_unicode=True
-        ),
-        versions=versions,
-    )
+    return environment
 
 
-def _part(
-    section: Section,
-    figures: dict[str, Path],
-    bounds: dict[str, dict[str, Any]],
-    notice: str,
-    confidence: float,
-) -> dict[str, Any]:
+def _part(section: Section, bounds: Described, confidence: float) -> dict[str, Any]:
     """All that the page shows of one experiment."""
     experiment = section.experiment
-    samples = experiment.samples
-    pictures = {}
-    if section.figure not in figures and section.best_cell:
-        panel = Panel(section.design, experiment.runs, section.points, [section.best_cell])
-        pictures["scatter"] = _picture(scatter([panel], notice=notice))
-    if "prediction" in samples and samples["prediction"].size:
-        pictures["predictions"] = _picture(training.predictions(samples, notice=notice))
-    if not experiment.history.empty:
-        pictures["curves"] = _picture(training.histories(experiment, notice=notice))
-    if not estimates.compared(experiment).empty:
-        pictures["estimates"] = _picture(estimates.figure(experiment, notice=notice))
     return {
-        "samples": _samples(section, bounds, notice),
         "section": section,
         "design": section.design,
-        "pictures": pictures,
-        "example_run": samples.attrs.get("example_run", ""),
+        "title": _title(section),
         "finding": finding(section, confidence),
-        "certificate_finding": guarantees.certificate_finding(experiment),
+        "samples": _samples(section, bounds),
+        "scatters": charts.correlations(section),
+        "histories": charts.histories(experiment),
+        "predictions": charts.predictions(experiment.samples),
+        "example_run": experiment.samples.attrs.get("example_run", ""),
+        "runs": runs.table(section),
+        "picks": runs.picks(section),
+        "error_name": runs.error_name(section),
         "estimate_finding": estimates.finding(experiment),
         "estimate_notes": estimates.notes(experiment),
+        "estimate_charts": estimates.against_measured(experiment),
         "estimates": estimates.accuracy_listing(experiment),
         "choices": estimates.choice_listing(experiment),
         "heats": listings.heats(section),
@@ -120,24 +137,35 @@ def _part(
     }
 
 
-def _samples(section: Section, bounds: dict[str, dict[str, Any]], notice: str) -> dict[str, Any]:
+def _picks(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    """Each pick with its part. On one data set they can be compared, and the best comes first."""
+    picks = [(part, pick) for part in parts for pick in part["picks"]]
+    datasets = {(pick.dataset, part["error_name"]) for part, pick in picks}
+    comparable = len(picks) == 1 or (len(datasets) == 1 and bool(picks[0][1].dataset))
+    if comparable:
+        picks.sort(key=lambda pair: pair[1].value)
+    return {"picks": picks, "comparable": comparable}
+
+
+def _samples(section: Section, bounds: Described) -> dict[str, Any]:
     """The learning curves of an experiment that has some."""
     found = section.curves
     if found is None or found.points.empty:
         return {}
     return {
-        "picture": _picture(curves.curve_figure(found, section.design, bounds, notice=notice)),
+        "charts": curves.curve_charts(found, section.design, bounds),
         "listing": curves.curve_listing(found, section.design, bounds),
         "bounds": curves.bound_finding(found, bounds),
     }
 
 
-def _picture(figure: Figure) -> str:
-    return _embed(png(figure))
-
-
-def _embed(content: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(content).decode("ascii")
+def _title(section: Section) -> str:
+    """The experiment's name, and the numbered table and figure that show it."""
+    matches = (
+        re.fullmatch(r"(table|figure)(\d+)", name or "") for name in (section.table, section.figure)
+    )
+    numbered = ", ".join(f"{match[1].title()} {match[2]}" for match in matches if match)
+    return f"{section.design.name} ({numbered})" if numbered else section.design.name
 
 
 def _typeset(sentence: str) -> Markup:
@@ -145,7 +173,6 @@ def _typeset(sentence: str) -> Markup:
     return text.replace("k_max", Markup("k<sub>max</sub>"))
 
 
-def _label(name: str) -> str:
-    """table1 reads Table 1."""
-    numbered = re.fullmatch(r"(table|figure)(\d+)", name)
-    return f"{numbered[1].title()} {numbered[2]}" if numbered else name
+def _define(sentence: str) -> Markup:
+    """A *term* in asterisks is defined there."""
+    return Markup(re.sub(r"\*(\w+)\*", r"<dfn>\1</dfn>", str(escape(sentence))))

@@ -78,9 +78,15 @@ def evidence(section: Section) -> list[str]:
 
 
 def _exponents(section: Section) -> str:
+    outcomes = exponents([section], "the predicted D/p*", "cell")
+    return outcomes and f"The fitted exponent {outcomes}."
+
+
+def exponents(sections: list[Section], prediction: str, cell: str) -> str:
     """In how many cells the fitted exponent agrees with D/p*, the commonest outcome first."""
     outcomes: Counter[str] = Counter()
-    for fitted in section.rows("scaling", Statistic.EXPONENT):
+    fits = [(one, row) for one in sections for row in one.rows("scaling", Statistic.EXPONENT)]
+    for section, fitted in fits:
         predicted = section.row("scaling", Statistic.PREDICTED_EXPONENT, fitted.cell)
         if not (fitted.has_interval and predicted.defined):
             continue
@@ -95,6 +101,6 @@ def _exponents(section: Section) -> str:
     if not outcomes:
         return ""
     (first, most), *rest = outcomes.most_common()
-    parts = [f"{first} the predicted D/p* in {share(most, outcomes.total(), 'cell')}"]
-    parts += [f"{outcome} it in {count(cells, 'cell')}" for outcome, cells in rest]
-    return f"The fitted exponent {listing(parts)}."
+    parts = [f"{first} {prediction} in {share(most, outcomes.total(), cell)}"]
+    parts += [f"{outcome} it in {count(cells, cell)}" for outcome, cells in rest]
+    return listing(parts)

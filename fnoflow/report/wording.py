@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Protocol
 
 MISSING = "n/a"
+SAMPLES = {"holdout": "held-out", "test": "test"}
 _MINUS = str.maketrans("-", "\N{MINUS SIGN}")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -19,8 +20,11 @@ class Interval(Protocol):
 
 
 def fixed(value: float, digits: int = 2) -> str:
+    """A value that would read as 0 gets up to four decimals, since its sign may decide a claim."""
     if math.isnan(value):
         return MISSING
+    if abs(value) >= 1e-4 and not round(value, digits):
+        digits = math.ceil(-math.log10(abs(value)))
     return f"{value:z.{digits}f}".replace("inf", "∞").translate(_MINUS)
 
 

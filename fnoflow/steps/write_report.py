@@ -12,18 +12,20 @@ from fnoflow.report.findings import finding
 from fnoflow.report.page import render
 from fnoflow.report.section import Section
 from fnoflow.steps.job import Job, run_step
+from fnoflow.study.stored import RUN_FILES, Store
 
 
 def main(
     job: Job,
     *,
     statistics: list[Path],
-    figures: list[Path],
+    linked: list[Path],
     page: Path,
     rademacher: Path | None = None,
 ) -> None:
     settings = job.settings
-    confidence = settings["study"]["analysis"]["confidence"]
+    study = settings["study"]
+    confidence = study["analysis"]["confidence"]
     sections = []
     for path, labels in zip(statistics, settings["sections"], strict=True):
         experiment = read_experiment(path.parent)
@@ -41,11 +43,14 @@ def main(
         )
         sections.append(section)
         job.found += [path.with_name(name) for name in (*FILES, "correlations.csv", "points.csv")]
+    runs = [run for one in sections for run in one.experiment.runs["run"]]
+    in_order = {one.design.name: study["experiments"][one.design.name] for one in sections}
     html = render(
         sections=sections,
-        figures=dict(zip(settings["figures"], figures, strict=True)),
+        files=[path.relative_to(page.parent).as_posix() for path in linked + _tables(statistics)],
+        run_files={run: _run_files(page.parent, run) for run in runs},
         rademacher=read_table(rademacher) if rademacher else None,
-        settings=settings["study"],
+        settings={"results": str(page.parent)} | study | {"experiments": in_order},
         versions=versions(),
         current_codes=settings["training_codes"],
         notice=settings["notice"],
@@ -56,6 +61,20 @@ def main(
     write_text(page, html)
     verdicts = [f"{one.design.name}: {finding(one, confidence).verdict}" for one in sections]
     job.record["findings"] = "\n".join(verdicts)
+
+
+def _tables(statistics: list[Path]) -> list[Path]:
+    names = ("runs.csv", "measures.csv", "certificates.csv", "statistics.csv")
+    return [path.with_name(name) for path in statistics for name in names]
+
+
+def _run_files(results: Path, run: str) -> dict[str, str]:
+    """Those that a trained run or a listed checkpoint has, as paths from `results`."""
+    store = Store(".", keep=True)
+    places = (store.run_file, store.imported_file)
+    paths = [(name, Path(place(run, name))) for place in places for name in RUN_FILES]
+    paths.append(("log", Path(f"logs/train/{run}.log")))
+    return {name: path.as_posix() for name, path in paths if (results / path).exists()}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What each step is told. Its settings decide whether it reruns, and its context does not."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -128,7 +129,6 @@ def report(wires: Wires, wildcards: Wildcards) -> Brief:
             {"table": made.table, "published": made.published, "figure": made.figure}
             for made in wires.outputs.values()
         ],
-        "figures": list(wires.figures),
         "study": {
             "keep_runs": study.keep_runs,
             "analysis": asdict(study.analysis),
@@ -144,9 +144,9 @@ def _resolved(planned: Planned) -> Brief:
     """Every setting of an experiment, defaults included, as a config entry that repeats it."""
     question = planned.question
     entry = {key: value for key, value in asdict(question.entry).items() if value is not None}
-    del entry["panels"]
+    entry["panels"] = [_exponents(cell) for cell in entry["panels"]]
     for axis in "pq":
-        entry[axis] = [value if math.isfinite(value) else "inf" for value in entry[axis]]
+        entry[axis] = _exponents(entry[axis])
     if question.entry.checkpoints:
         return entry | ({"data": question.data.written()} if planned.scored_on else {})
     fixed = {key: value for key, value in question.base.items() if key not in question.choices}
@@ -155,3 +155,7 @@ def _resolved(planned: Planned) -> Brief:
     data = question.given if "equation" in axes else question.data.written()
     data = {key: value for key, value in data.items() if key not in axes}
     return entry | {"data": data, "fixed": fixed, question.entry.design: question.choices}
+
+
+def _exponents(values: Iterable[float]) -> list[float | str]:
+    return [value if math.isfinite(value) else "inf" for value in values]

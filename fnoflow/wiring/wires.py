@@ -68,7 +68,10 @@ class Wires:
         return notice([self.plan[name] for name in names], self.study.analysis)
 
     def targets(self) -> list[str]:
-        paths = ["report.html"]
+        return [f"{self.results}/report.html", *self.tables_and_figures()]
+
+    def tables_and_figures(self) -> list[str]:
+        paths = []
         for table, name in self.tables.items():
             paths += [table + end for end in (".csv", ".tex", "_heatmap.png", "_heatmap.pdf")]
             paths += [f"{table}_comparison.csv"] if self.outputs[name].published else []

@@ -58,10 +58,9 @@ def test_runs_without_an_estimate_are_counted_with_the_reason():
         "symmetry_gap for 2 of 3 runs. Assumes.",
         "No symmetry_gap for 1 of 3 runs. Obeys.",
     ]
-    gaps = estimates.figure(made, notice="").axes[0]
-    drawn = np.concatenate([dots.get_offsets() for dots in gaps.collections[1:]])
-    np.testing.assert_allclose(sorted(drawn.tolist()), [[1.11, 1.11], [2.62, 2.12]])
-    np.testing.assert_array_equal(*gaps.lines[0].get_data())
+    diagonal, dots = estimates.against_measured(made)[0].traces
+    assert (dots["x"], dots["y"]) == ([1.11, 2.62], [1.11, 2.12])
+    assert diagonal["x"] == diagonal["y"]
 
     none = study([np.nan] * 3, [1.0, 2.0, 3.0])
     assert estimates.finding(none) == ""

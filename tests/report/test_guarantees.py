@@ -46,7 +46,7 @@ def test_a_negative_gap_has_no_ratio():
 
 def test_a_run_that_experiments_share_counts_once():
     text = guarantees.bound_finding([bounded(), bounded()], DESCRIBED)
-    assert "vacuous in 1 of 3 runs" in text
+    assert "*vacuous*, in 1 of 3 runs" in text
     assert "0.100 times the trivial bound" in text
 
 
@@ -59,15 +59,14 @@ def certified(errors):
     return replace(bounded(), certificates=pd.DataFrame(rows))
 
 
-def test_the_best_runs_certificates_are_rounded_up():
-    text = guarantees.certificate_finding(certified({"a": [0.5] * 200, "b": [0.2001] * 200}))
-    assert "(b)" in text
+def test_a_runs_certificates_are_rounded_up():
+    text = guarantees.certificate_finding(certified({"a": [0.5] * 200, "b": [0.2001] * 200}), "b")
     assert "95% of new inputs is at most 0.201" in text
 
 
 def test_a_certificate_that_lacks_samples_claims_nothing():
     experiment = certified({"a": [0.0] * 10})
-    text = guarantees.certificate_finding(experiment)
+    text = guarantees.certificate_finding(experiment, "a")
     assert f"at most {math.ceil(1000 * experiment.certificates['value'][0]) / 1000}," in text
     assert "new inputs" not in text
     assert guarantees.certificate_listing(experiment).rows[-1][3] == "too few samples"
@@ -76,10 +75,10 @@ def test_a_certificate_that_lacks_samples_claims_nothing():
 def test_an_accurate_run_is_told_its_floor_and_offered_a_smaller_cap():
     rows = certificates.evaluate([0.001] * 200, train_errors=[0.002])
     experiment = replace(bounded(), certificates=pd.DataFrame(rows).assign(run="a"))
-    text = guarantees.certificate_finding(experiment)
+    text = guarantees.certificate_finding(experiment, "a")
     assert "even a model with no error would be certified only to 0.02" in text
     assert "(capped at 0.004) is at most 0.001" in text
-    assert "no error" not in guarantees.certificate_finding(certified({"a": [0.2] * 200}))
+    assert "no error" not in guarantees.certificate_finding(certified({"a": [0.2] * 200}), "a")
 
 
 def test_the_worst_run_with_a_small_cap_is_not_called_the_worst_of_all():

@@ -80,3 +80,12 @@ def test_the_figure_shows_the_means_on_log_axes_and_bounds_only_where_some_apply
         "measured gap",
     ]
     assert "power of m is 0.25" in curves.bound_finding(bounded.curves, DESCRIBED)
+
+
+def test_the_pages_charts_show_what_the_figure_does():
+    section = made_up.section(made_up.with_bounds(made_up.curve(), lambda m: 6 + np.log10(m)))
+    shown = curves.curve_charts(section.curves, section.design, DESCRIBED)
+    for chart, axes in zip(shown, figure(section).axes[:3], strict=True):
+        fit, dots = chart.traces[:2]
+        drawn = [line.get_ydata() for line in axes.lines[:2]]
+        np.testing.assert_allclose([dots["y"], fit["y"]], drawn, 1e-4)

@@ -1,4 +1,4 @@
-import base64
+import json
 import math
 from dataclasses import replace
 from html.parser import HTMLParser
@@ -13,7 +13,7 @@ import made_up
 from fnoflow.formats.experiment import read_experiment, write_experiment
 from fnoflow.formats.tables import read_table, write_table
 from fnoflow.measures import bounds, catalogue, certificates
-from fnoflow.report import listings, training
+from fnoflow.report import charts, listings
 from fnoflow.report.page import Section, render
 from fnoflow.stats.correlation import correlations, points
 from fnoflow.stats.summary import statistics
@@ -33,7 +33,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.append((tag, dict(attributes)))
-        if tag in ("section", "pre"):
+        if tag in ("pre", "script") or "id" in dict(attributes):
             self.current = dict(attributes).get("id", tag)
             self.text[self.current] = ""
 
@@ -52,7 +52,8 @@ def section(experiment, table=None, published=None, figure=None):
 
 def page(*sections, **given):
     defaults = {
-        "figures": {},
+        "files": [],
+        "run_files": {},
         "rademacher": None,
         "settings": SETTINGS,
         "versions": {"numpy": "2.3.4"},
@@ -89,51 +90,45 @@ def full(tmp_path_factory):
     write_experiment(experiment, folder)
     one = section(read_experiment(folder), "table1", 1, "figure3")
     write_table(one.statistics, folder / "statistics.csv")
-    (folder / "figure3.png").write_bytes(b"the figure")
     estimate = {"samples": [8, 32], "estimate": 1, "low": 0.5, "high": 2}
     return one, page(
         replace(one, statistics=read_table(folder / "statistics.csv")),
-        figures={"figure3": folder / "figure3.png"},
+        files=[f"{HOSTILE}.png"],
         rademacher=pd.DataFrame(estimate | {"theorem2": 30, "golowich": 9}),
         notice="A small study",
     )
 
 
-def test_findings_lead_and_every_link_has_its_section(full):
+def test_answers_lead_and_every_link_has_its_section(full):
     ids = full[1].attribute("id")
     assert " ".join(ids) == (
-        "found tables figures ranking gaps predictions curves bounds certificates settings"
+        "found model trust runs detail "
+        "tables ranking gaps predictions bounds certificates files settings"
     )
-    assert full[1].attribute("href") == [f"#{name}" for name in ids]
+    inward = {link[1:] for link in full[1].attribute("href") if link.startswith("#")}
+    assert set(ids[:5]) <= inward <= set(ids)
     assert "A small study" in full[1].text["top"]
 
 
-def test_the_page_needs_no_other_file(full):
-    sources = full[1].attribute("src")
-    assert len(sources) == 4
-    assert all(source.startswith("data:image/png;base64,") for source in sources)
-    assert base64.b64decode(sources[0].split(",")[1]) == b"the figure"
-    assert "url(" not in full[1].text["top"]
-
-
 def test_names_stay_text(full):
-    assert "script" not in {tag for tag, _ in full[1].tags}
-    assert all(HOSTILE in full[1].text[name] for name in full[1].attribute("id"))
+    assert [tag for tag, _ in full[1].tags].count("script") == 2  # plotly's, and the page's own
+    named = set(full[1].attribute("id")) - {"detail"}
+    assert all(HOSTILE in full[1].text[name] for name in named)
 
 
 def test_tables_hold_our_value_the_papers_and_the_difference(full):
     one, shown = full
-    runs, measures = one.experiment.runs, one.experiment.measures
+    measures = one.experiment.measures
     capacity = measures.query("measure == 'capacity' and p == 1.2")["value"]
-    r = np.corrcoef(capacity, runs["gap"])[0, 1]
+    r = np.corrcoef(capacity, one.experiment.runs["gap"])[0, 1]
     text = shown.text["tables"].replace("\N{MINUS SIGN}", "-")
     assert text.index(f"{r:.3f}") < text.index("0.936") < text.index(f"{r - 0.9358:.3f}")
 
 
 def test_the_page_says_what_diverged_what_is_vacuous_and_which_code_trained(full):
     text = full[1].text
-    assert "1 of 13 runs" in text["found"]
-    assert "vacuous in all 12 runs" in text["found"]
+    assert "1 of 13 runs" in text["trust"]
+    assert "vacuous, in all 12 runs" in text["found"]
     assert bounds.describe("corollary2").assumptions in text["bounds"]
     assert "(new) trained 3 of 12 runs: old" in text["top"]
     assert "numpy 2.3.4" in text["settings"]
@@ -159,9 +154,9 @@ def test_measures_are_ranked_by_their_best_cell_and_baselines_by_either_sign(ful
 def test_a_sweep_gets_a_plot_and_nothing_of_training_or_the_paper():
     sweep = made_up.sweep(**SMALL)
     shown = page(section(replace(sweep, runs=sweep.runs.assign(code="mine", versions="v2"))))
-    assert shown.attribute("id") == ["found", "tables", "figures", "ranking", "gaps", "settings"]
-    assert len(shown.attribute("src")) == 1
-    text = " ".join(text for name, text in shown.text.items() if name != "ranking")
+    assert " ".join(shown.attribute("id")[4:]) == "detail tables ranking gaps settings"
+    assert {json.loads(one)[0]["x"] for one in shown.attribute("data-charts")} == {"capacity"}
+    text = " ".join(shown.text[name] for name in shown.attribute("id") if name != "ranking")
     assert "squared" not in shown.text["tables"] + shown.text["gaps"]
     assert [word for word in ("Kim", "paper", "training code") if word in text] == []
 
@@ -181,16 +176,39 @@ def test_an_experiment_in_which_every_run_diverged_still_has_a_page(tmp_path):
     write_experiment(replace(empty, diverged=pd.DataFrame({"run": ["a", "b"]})), tmp_path)
     shown = page(section(read_experiment(tmp_path), "table1", 1))
     assert "No verdict" in shown.text["found"]
-    assert "2 of 2 runs" in shown.text["found"]
+    assert "2 of 2 runs" in shown.text["trust"]
+
+
+def test_the_ranking_has_each_measures_lead_over_the_best_baseline(full):
+    ranks = {rank.measure: rank for rank in listings.ranking(full[0])}
+    baselines = full[0].design.baselines
+    rival = max(ranks[name].best.value for name in baselines)
+    for name, rank in ranks.items():
+        shown = rank.columns[listings.RANKING.index("lead over the best baseline")]
+        if name in baselines:
+            assert shown == ""
+        else:
+            lead = float(shown.split()[0].replace("\N{MINUS SIGN}", "-"))
+            assert lead == pytest.approx(rank.best.value - rival, abs=0.005)
+
+
+def test_a_scatter_chart_has_each_run_and_the_least_squares_line(full):
+    experiment = full[0].experiment
+    p, _ = full[0].best_cell
+    capacity = experiment.measures.query(f"measure == 'capacity' and p == {p}")["value"]
+    fit, dots = charts.correlations(full[0])[0].traces
+    assert dots["customdata"] == list(experiment.runs["run"])
+    np.testing.assert_allclose([dots["x"], dots["y"]], [capacity, experiment.runs["gap"]], 1e-4)
+    expected = np.polyval(np.polyfit(capacity, experiment.runs["gap"], 1), fit["x"])
+    np.testing.assert_allclose(fit["y"], expected, 1e-3)
 
 
 def test_in_two_dimensions_truth_and_prediction_share_a_colour_scale():
-    samples = examples((4, 6))
-    _, truth, predicted, error = (
-        axes.images[0] for axes in training.predictions(samples, notice="").axes[:4]
-    )
-    assert truth.get_clim() == predicted.get_clim()
-    np.testing.assert_array_equal(error.get_array().T, -samples["truth"][0, 0] / 2)
+    samples = examples((4, 130))
+    _, truth, predicted, error = (chart.traces[0] for chart in charts.predictions(samples)[0])
+    assert (truth["zmin"], truth["zmax"]) == (predicted["zmin"], predicted["zmax"])
+    assert error["y"] == list(range(0, 130, 3))
+    np.testing.assert_allclose(np.transpose(error["z"]), -samples["truth"][0, 0, :, ::3] / 2, 1e-4)
 
 
 def test_runs_stored_without_a_track_are_plotted_beside_those_with_one():
@@ -198,18 +216,18 @@ def test_runs_stored_without_a_track_are_plotted_beside_those_with_one():
     looked = base.history.eval("run != 'run0000' and epoch in (2, 5)")
     history = base.history.assign(test_loss=base.history["loss"].where(looked) * 2, capacity=None)
     history.loc[looked & (history["epoch"] == 5), "capacity"] = 7.0
-    _, test, capacity, _ = training.histories(replace(base, history=history), notice="").axes[:4]
-    lines = [path.vertices for path in test.collections[0].get_paths()]
-    assert [len(line) for line in lines] == [0] + [2] * 11
-    expected = history[looked].query("run == 'run0001'")[["epoch", "test_loss"]]
-    np.testing.assert_array_equal(lines[1], expected)
-    assert capacity.collections[1].get_offsets().tolist() == [[5, 7]] * 11
+    training, test, capacity = charts.histories(replace(base, history=history))
+    assert (len(training.traces), len(test.traces)) == (12, 11)
+    line = test.traces[0]
+    expected = history[looked].query(f"run == '{line['meta']}'")
+    np.testing.assert_allclose([line["x"], line["y"]], expected[["epoch", "test_loss"]].T, 1e-4)
+    assert [(one["y"], "markers" in one["mode"]) for one in capacity.traces] == [([7], True)] * 11
 
 
-def test_a_line_per_run_whatever_its_length():
-    base = made_up.experiment(**SMALL)
-    history = base.history.query("run != 'run0001' or epoch <= 2")
-    figure = training.histories(replace(base, history=history[::-1]), notice="")
-    curves = figure.axes[0].collections[0].get_segments()
-    assert len(curves) == 12
-    np.testing.assert_array_equal(curves[1], history.query("run == 'run0001'")[["epoch", "loss"]])
+def test_a_long_history_is_thinned_and_keeps_its_ends():
+    epochs = np.arange(5000, 0, -1)
+    history = pd.DataFrame({"run": "run0001", "epoch": epochs, "loss": 1 / epochs})
+    (chart,) = charts.histories(replace(made_up.experiment(**SMALL), history=history))
+    (line,) = chart.traces
+    assert (len(line["x"]), line["x"][0], line["x"][-1]) == (100, 1, 5000)
+    np.testing.assert_allclose(line["y"], 1 / np.array(line["x"]), 1e-4)

@@ -31,8 +31,9 @@ def test_a_bound_too_large_for_a_float_is_still_printed():
     assert power_of_ten(-math.inf) == "0"
 
 
-def test_zero_has_no_sign():
-    assert fixed(-0.001) == "0.00"
+def test_a_small_value_keeps_its_sign_and_rounding_noise_has_none():
+    values = (-0.001, 0.0044, 0.0003, 0.006, -1e-12)
+    assert [plain(fixed(x)) for x in values] == ["-0.001", "0.004", "0.0003", "0.01", "0.00"]
 
 
 def test_shares():

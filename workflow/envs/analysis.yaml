@@ -7,6 +7,7 @@ dependencies:
   - netcdf4 >=1.7
   - numpy >=2.0
   - pandas >=2.2
+  - plotly >=6
   - pyyaml >=6
   - scipy >=1.15
   - xarray >=2025.1

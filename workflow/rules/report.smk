@@ -119,7 +119,7 @@ rule write_report:
         points=STUDY.in_experiments(STUDY.plan, ["points.csv"]),
         statistics=STUDY.in_experiments(STUDY.plan, ["statistics.csv"]),
         curves=STUDY.curve_files(STUDY.curves),
-        figures=[f"{RESULTS}/{figure}.png" for figure in STUDY.figures],
+        linked=STUDY.tables_and_figures(),
         rademacher=f"{RESULTS}/rademacher.csv" if STUDY.study.rademacher else [],
     output:
         page=report(f"{RESULTS}/report.html", category="Findings"),

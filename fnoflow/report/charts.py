@@ -1,0 +1,165 @@
+"""The page's charts, as data that plotly.js draws at the reader's width and in their theme.
+
+A point that stands for a run has its id in `customdata`, and a line in `meta`. No text of a user's
+goes into a trace: plotly would read it as markup.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.colors import to_hex
+from numpy.typing import ArrayLike
+
+from fnoflow.formats.experiment import Experiment
+from fnoflow.formats.outcome import TRACKED_EXPONENT
+from fnoflow.formats.statistics import Cell
+from fnoflow.report.key import Key
+from fnoflow.report.section import Section
+from fnoflow.report.style import BLUE, RED
+from fnoflow.report.tables import cell_name
+from fnoflow.report.wording import fixed
+
+Trace = dict[str, Any]
+NEUTRAL = "#888888"  # shows on a light page and on a dark one
+_EXAMPLES = 3
+_MOST_EPOCHS = 100
+_MOST_POINTS = {1: 1024, 2: 64}  # along an axis of a field, by its dimension
+_TRACKED = {
+    "loss": "training loss",
+    "test_loss": "loss on the first test samples",
+    "capacity": f"capacity at p = q = {TRACKED_EXPONENT}",
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x: str
+    y: str
+    traces: list[Trace]
+    log: str = ""  # the axes that are logarithmic, such as "xy"
+    legend: list[tuple[str, str]] = field(default_factory=list)  # each a label and its colour
+    y_range: list[float] | None = None  # by default, all that the traces hold
+
+
+def numbers(values: ArrayLike) -> list[Any]:
+    """As JSON can hold them: five digits, and None for what is not finite."""
+    array = np.asarray(values, float)
+    if array.ndim > 1:
+        return [numbers(row) for row in array]
+    return [float(f"{value:.5g}") if math.isfinite(value) else None for value in array]
+
+
+def line(x: ArrayLike, y: ArrayLike, colour: str, *, dash: str = "solid", **more: Any) -> Trace:
+    style = {"color": colour, "width": 1.2, "dash": dash}
+    return {"mode": "lines", "x": numbers(x), "y": numbers(y), "line": style} | more
+
+
+def points(x: ArrayLike, y: ArrayLike, colour: str | list[str], **more: Any) -> Trace:
+    style = {"color": colour, "size": 8, "line": {"color": NEUTRAL, "width": 0.5}}
+    return {"mode": "markers", "x": numbers(x), "y": numbers(y), "marker": style} | more
+
+
+def bars(below: ArrayLike, above: ArrayLike, colour: str) -> Trace:
+    """The `error_y` of a trace."""
+    lengths = {"arrayminus": numbers(below), "array": numbers(above)}
+    return {"symmetric": False, "color": colour, "thickness": 1, "width": 0} | lengths
+
+
+def colours(experiment: Experiment) -> tuple[dict[str, str], list[tuple[str, str]]]:
+    """Each run's colour, as in the figure files, and the legend."""
+    key = Key(experiment.runs, experiment.design.varied)
+    by_run = dict(zip(experiment.runs["run"], map(to_hex, key.colours), strict=True))
+    return by_run, key.entries()
+
+
+def correlations(section: Section) -> list[Chart]:
+    """The scatter plot behind each cell of the table, from the highest r down."""
+    by_run, legend = colours(section.experiment)
+    labels = ("capacity", f"gap in {section.design.loss} loss" if section.evaluated else "gap")
+    if section.design.correlate == "scaling":
+        labels = ("k<sub>max</sub><sup>D/p*</sup>", "gap / spectral norms")
+    by_cell: dict[Cell, pd.DataFrame] = dict(list(section.points.groupby(["p", "q"])))
+    charts = []
+    for p, q, r in section.defined[["p", "q", "correlation"]].to_numpy():
+        shown = by_cell[p, q]
+        runs = list(shown["run"])
+        x, y = shown[["x", "y"]].to_numpy(float).T
+        traces = [_fit(x, y, r), points(x, y, [by_run[run] for run in runs], customdata=runs)]
+        charts.append(Chart(f"{cell_name(p, q)}: r = {fixed(r)}", *labels, traces, legend=legend))
+    return charts
+
+
+def _fit(x: np.ndarray, y: np.ndarray, r: float) -> Trace:
+    """The least-squares line. x is scaled first, since a capacity's square may overflow."""
+    unit = np.abs(x).max()
+    scaled = x / unit
+    ends = np.array([scaled.min(), scaled.max()])
+    slope = r * y.std() / scaled.std()
+    return line(ends * unit, y.mean() + slope * (ends - scaled.mean()), NEUTRAL, hoverinfo="skip")
+
+
+def histories(experiment: Experiment) -> list[Chart]:
+    """A chart for each quantity that the runs recorded, and in it a line for each run."""
+    by_run, _ = colours(experiment)
+    history = experiment.history.reindex(columns=["run", "epoch", *_TRACKED]).sort_values("epoch")
+    charts = []
+    for column, name in _TRACKED.items():
+        recorded = history.dropna(subset=column)
+        traces = []
+        for run, own in recorded.groupby("run"):
+            kept = np.linspace(0, len(own) - 1, min(len(own), _MOST_EPOCHS)).round()
+            epochs, values = own[["epoch", column]].iloc[kept].to_numpy(float).T
+            mode = "lines" if len(own) > 1 else "lines+markers"  # a line of one point is invisible
+            traces.append(line(epochs, values, by_run[run], meta=run, mode=mode))
+        if traces:
+            wide = recorded[column].max() > 10 * recorded[column].min() > 0
+            charts.append(Chart(name, "epoch", "", traces, "y" * bool(wide)))
+    return charts
+
+
+def predictions(samples: xr.Dataset) -> list[list[Chart]]:
+    """A row per example, of the first channel of `input`, `truth` and `prediction`."""
+    if "prediction" not in samples:
+        return []
+    fields = [samples[name].to_numpy()[:_EXAMPLES, 0] for name in ("input", "truth", "prediction")]
+    dimension = fields[0].ndim - 1
+    draw = _curves if dimension == 1 else _images
+    grid = fields[0].shape[1:]
+    axes = [np.arange(0, size, math.ceil(size / _MOST_POINTS[dimension])) for size in grid]
+    examples = zip(*fields, strict=True)
+    return [draw(axes, *(values[np.ix_(*axes)] for values in example)) for example in examples]
+
+
+def _curves(axes: list[np.ndarray], *fields: np.ndarray) -> list[Chart]:
+    (x,) = axes
+    given, truth, predicted = fields
+    outputs = [line(x, truth, BLUE), line(x, predicted, RED, dash="dot")]
+    legend = [("truth", BLUE), ("prediction", RED)]
+    return [
+        Chart("input", "grid point", "", [line(x, given, NEUTRAL)]),
+        Chart("output", "grid point", "", outputs, legend=legend),
+    ]
+
+
+def _images(axes: list[np.ndarray], *fields: np.ndarray) -> list[Chart]:
+    given, truth, predicted = fields
+    # Truth and prediction share a scale, or a wrong amplitude would look right.
+    low, high = numbers([np.min([truth, predicted]), np.max([truth, predicted])])
+    shared = {"zmin": low, "zmax": high, "colorscale": "Viridis"}
+    images = {
+        "input": (given, {"colorscale": "Cividis"}),
+        "truth": (truth, shared),
+        "prediction": (predicted, shared),
+        "prediction \N{MINUS SIGN} truth": (predicted - truth, {"zmid": 0, "colorscale": "RdBu"}),
+    }
+    x, y = map(numbers, axes)
+    frame = {"type": "heatmap", "x": x, "y": y, "colorbar": {"thickness": 10}}
+    return [
+        Chart(title, "x", "y", [frame | {"z": numbers(values.T)} | scale])
+        for title, (values, scale) in images.items()
+    ]

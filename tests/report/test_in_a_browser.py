@@ -1,0 +1,222 @@
+"""A real study's report in Chromium, and its tables in LaTeX: make test-report."""
+
+import shutil
+import subprocess
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import pandas as pd
+import pytest
+import yaml
+from playwright.sync_api import expect, sync_playwright
+
+from studies import Clone
+
+pytestmark = pytest.mark.report
+HOSTILE = "<img src=x onerror=alert(1)> & <b>$x$"
+A4 = {"width": 703, "height": 1032}  # inside the margins
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+PAST_THE_EDGE = """() => [...document.querySelectorAll("main *:not(svg *, option)")]
+    .filter((node) => node.getBoundingClientRect().right > innerWidth + 1
+        || node.matches(".scroll, pre") && (node.scrollWidth > node.clientWidth + 1
+            || node.scrollHeight > node.clientHeight + 1))
+    .map((node) => node.outerHTML.slice(0, 80))"""
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    clone = Clone.fresh(tmp_path_factory.mktemp("shown study"))
+    clone.set("results", "my results")
+    clone.results = clone.folder / "my results"
+    clone.set("rademacher", {"samples": [4, 8], "draws": 2})
+    clone.set("experiments.random.runs", 12)
+    clone.set("experiments.random.panels", [[2, "inf"], [4, 1]])
+    clone.set("experiments.curve", {"grid": {"data.train": [6, 12, 24]}})
+    plane = {"equation": "darcy", "points": 8, "train": 8, "test": 4, "holdout": 0}
+    clone.set("experiments.plane", {"data": plane, "grid": {"modes": [2, 3]}})
+    clone.set("experiments.depth1", {"grid": {"modes": [3, 4, 5]}, "correlate": "scaling"})
+    clone.run()
+
+    models = [path.relative_to(clone.folder) for path in clone.models()[:4]]
+    settings = {f"a_long_setting_{i}": [1, 2, 3, 4] for i in range(12)}
+    sweep = {"checkpoint": models, "train_loss": 1, "test_loss": [2, 3, 5, 4]} | settings
+    pd.DataFrame(sweep | {"mine": [HOSTILE, "b"] * 2}).to_csv(
+        clone.folder / "sweep.csv", index=False
+    )
+    clone.set("experiments.sweep", {"checkpoints": "sweep.csv"})
+    clone.run()
+    return clone
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    assert chromium, "Install chromium."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+
+
+@pytest.fixture
+def visit(browser, study):
+    """Every visit must end with no error, no dialog and no request but the page's own."""
+    faults = []
+    address = (study.results / "report.html").as_uri()
+
+    def opened(width=1280, height=800, **options):
+        page = browser.new_page(viewport={"width": width, "height": height}, **options)
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        page.on(
+            "request", lambda sent: sent.url.startswith((address, "data:")) or faults.append(sent)
+        )
+        page.goto(address)
+        return page
+
+    yield opened
+    for context in browser.contexts:
+        context.close()
+    assert faults == []
+
+
+def unfold(page):
+    page.evaluate("document.querySelectorAll('details').forEach((fold) => fold.open = true)")
+    expect(page.locator(".plot:not(:has(svg))")).to_have_count(0, timeout=60_000)
+
+
+def table(study, name):
+    return pd.read_csv(study.results / "experiments/random" / name, dtype={"run": str})
+
+
+def listed(fold):
+    return fold.locator("tbody label").all_inner_texts()
+
+
+def test_the_first_screen_has_the_answer_and_a_figure_and_the_navigation_stays(visit):
+    page = visit()
+    expect(page.locator(".answer")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".answer .point").first).to_be_visible()
+    assert page.locator("dfn").all_inner_texts()[:2] == ["gap", "capacity"]
+    page.get_by_role("link", name="Detail").click()
+    expect(page.locator(".answer")).not_to_be_in_viewport()
+    expect(page.locator("nav")).to_be_in_viewport(ratio=1)
+
+
+def test_the_best_model_has_its_error_certificate_and_file(visit, study):
+    errors = table(study, "gaps.csv").query("split == 'holdout' and loss == 'relative'")
+    best = errors.loc[errors["split_loss"].idxmin()]
+    card = visit().locator(".card[data-experiment=random]")
+    for text in (f"{best['split_loss']:#.3g} ±", "certify", f"runs/{best['run']}/model.nc"):
+        expect(card).to_contain_text(text)
+
+
+def test_every_linked_file_exists(visit):
+    links = visit().evaluate("[...document.links].map((link) => link.href)")
+    paths = {Path(url2pathname(urlsplit(link).path)) for link in links}
+    assert {".nc", ".log", ".pdf", ".png", ".tex", ".csv"} <= {path.suffix for path in paths}
+    assert [path for path in paths if not path.is_file()] == []
+
+
+def test_an_outlier_names_its_run_and_a_click_shows_how_it_trained(visit, study):
+    runs = table(study, "runs.csv")
+    run = runs.loc[runs["gap"].idxmax(), "run"]
+    page = visit()
+    fold = page.locator(".runs[data-experiment=random]")
+    fold.locator("tbody tr").filter(has_not_text=run).first.click()
+    scatter = fold.locator("figure").first
+    scatter.scroll_into_view_if_needed()
+    top = min(
+        (one.bounding_box() for one in scatter.locator(".point").all()),
+        key=lambda b: b["y"] + b["height"] / 2,
+    )
+    where = (top["x"] + top["width"] / 2, top["y"] + top["height"] / 2)
+    page.mouse.move(*where)
+    expect(scatter.locator(".hovertext")).to_contain_text(f"run {run}")
+    page.mouse.click(*where)
+    expect(fold.locator("input:checked")).to_have_value(run)
+    expect(fold.get_by_role("link", name="model")).to_have_attribute(
+        "href", f"./runs/{run}/model.nc"
+    )
+    bold = "(plot) => plot.data.filter((line) => line.opacity === 1).map((line) => line.y)"
+    history = table(study, "history.csv").query("run == @run")
+    for place, column in enumerate(["loss", "test_loss"]):
+        (shown,) = fold.locator(".low .plot").nth(place).evaluate(bold)
+        assert shown == pytest.approx(list(history[column].dropna()), rel=1e-4)
+
+
+def test_the_keyboard_sorts_the_runs_and_moves_among_them(visit, study):
+    page = visit()
+    fold = page.locator(".runs[data-experiment=random]")
+    by_gap = list(table(study, "runs.csv").sort_values("gap")["run"])
+    fold.get_by_role("button", name="test gap").focus()
+    page.keyboard.press("Enter")
+    assert listed(fold) == by_gap
+    page.keyboard.press("Space")
+    assert listed(fold) == by_gap[::-1]
+    for _ in ("estimated gap", "capacity", "the chosen run"):
+        page.keyboard.press("Tab")
+    chosen = fold.locator("input:checked").input_value()
+    page.keyboard.press("ArrowDown")
+    expect(fold.locator(".chosen")).to_contain_text(by_gap[by_gap.index(chosen) - 1])
+
+
+def test_a_users_setting_stays_text_in_a_label(visit):
+    page = visit()
+    fold = page.locator(".runs[data-experiment=sweep]")
+    fold.locator("summary").click()
+    point = fold.locator(".point").first
+    point.scroll_into_view_if_needed()
+    point.hover(force=True)
+    expect(fold.locator(".hovertext")).to_contain_text(f"mine = {HOSTILE}")
+
+
+def test_a_phone_needs_no_sideways_scroll_and_can_read_the_charts(visit):
+    page = visit(390, 844)
+    unfold(page)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    heights = "(labels) => labels.map((label) => label.getBoundingClientRect().height)"
+    assert min(page.locator(".ytick text:not(:empty)").evaluate_all(heights)) >= 10
+
+
+@pytest.mark.parametrize(("scheme", "sign"), [("light", 1), ("dark", -1)])
+def test_charts_follow_the_theme(visit, scheme, sign):
+    page = visit(color_scheme=scheme)
+    green = r"(node, key) => +getComputedStyle(node)[key].match(/\d+/g)[1]"
+    background = page.locator("body").evaluate(green, "backgroundColor")
+    label = page.locator(".xtick text").first.evaluate(green, "fill")
+    assert sign * (background - label) > 150
+
+
+def test_print_unfolds_everything_and_cuts_nothing(visit):
+    page = visit()
+    folded = page.locator("details:not([open])").count()
+    assert page.pdf(format="A4").count(b"/Type /Page\n") > 10
+    assert page.locator(".plot:not(:has(svg))").count() == 0
+    assert page.locator("details:not([open])").count() == folded
+
+    unfold(page)
+    page.emulate_media(media="print")
+    page.set_viewport_size(A4)
+    assert page.evaluate(PAST_THE_EDGE) == []
+
+
+def test_the_copied_config_is_the_same_study(visit, study, tmp_path):
+    page = visit()
+    page.get_by_text("Settings, versions and the config").click()
+    copied = page.locator("pre").inner_text()
+    assert yaml.safe_load(copied)["results"] == "my results"
+    again = study.copy(tmp_path / "again")
+    again.config.write_text(copied)
+    assert again.pending() == {}
+
+
+def test_the_studys_tables_compile(study, tmp_path):
+    tables = [path.read_text() for path in study.results.rglob("*.tex")]
+    assert len(tables) == 5
+    source = "\n".join([r"\documentclass{article}\begin{document}", *tables, r"\end{document}"])
+    (tmp_path / "tables.tex").write_text(source)
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "tables.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    assert "Overfull" not in done.stdout
