@@ -55,7 +55,10 @@ def scatter(columns: list[Panel], *, notice: str) -> Figure:
 
 def _plot(axes: Axes, panel: Panel, key: Key, p: float, q: float) -> None:
     points = panel.points[(panel.points["p"] == p) & (panel.points["q"] == q)]
-    xy = points.set_index("run")[["x", "y"]].reindex(panel.runs["run"]).to_numpy(float)
+    xy = points.set_index("run")[["x", "y"]].reindex(panel.runs["run"]).to_numpy(float, copy=True)
+    if panel.design.correlate == "scaling":
+        # The table has k_max^(D/p*), but the paper's Figure 5 has k_max^(1/p*) at any depth.
+        xy[:, 0] **= 1 / pd.to_numeric(panel.runs["depth"], errors="coerce").to_numpy(float)
     finite = np.isfinite(xy).all(axis=1)
     x, x_unit = in_units(xy[finite, 0])
     y, y_unit = in_units(xy[finite, 1])
@@ -87,7 +90,7 @@ def _labels(design: Design) -> tuple[str, str]:
     gap = "gap" if design.loss == "squared" else f"{design.loss} gap"
     if design.correlate == "capacity":
         return r"capacity $\gamma_{p,q}$", f"generalization {gap}"
-    return r"$k_{\max}^{D/p^*}$", gap + r" / $\Pi_i\,\Vert R_i\Vert_{p,q}$"
+    return r"$k_{\max}^{1/p^*}$", gap + r" / $\Pi_i\,\Vert R_i\Vert_{p,q}$"
 
 
 def in_units(values: np.ndarray) -> tuple[np.ndarray, str]:
