@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
@@ -39,6 +40,16 @@ def test_line_and_r_equal_scipys_at_any_scale(scale):
     line = np.column_stack([ends, fit.intercept + fit.slope * ends])
     np.testing.assert_allclose(axes.lines[0].get_xydata(), line)
     assert (f"10^{{{math.log10(scale):.0f}}}" in axes.get_xlabel()) == (scale != 1)
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_figure_5_has_the_papers_axis_at_any_depth(depth):
+    modes = np.array([4, 9, 16, 25, 36])
+    shown = panel(modes ** (depth / 2), depth=depth)  # the table's k_max^(D/p*), at p = 2
+    shown = replace(shown, design=replace(shown.design, correlate="scaling"))
+    (axes,) = plots(scatter([shown], notice=""))
+    assert "{1/p^*}" in axes.get_xlabel()
+    np.testing.assert_allclose(axes.collections[0].get_offsets()[:, 0], [2, 3, 4, 5, 6])
 
 
 @pytest.mark.parametrize(("x", "y"), [(X[:0], Y[:0]), (X[:2], Y[:2]), (X * 0 + 0.1, Y)])

@@ -42,6 +42,8 @@ def test_the_published_folder_gets_both_studies_and_no_weights(built, tmp_path):
     for experiment in ("random", "sensitivity/random"):
         assert len(pd.read_csv(folder / experiment / "capacities.csv")) == 3 * 36
         assert "best_pearson" in set(pd.read_csv(folder / experiment / "statistics.csv").statistic)
+    estimates = pd.read_csv(folder / "random/measures.csv")
+    assert list(estimates["measure"]) == ["symmetry_gap"] * 3
     assert {path.suffix for path in folder.rglob("*.*")} == {".csv", ".png"}
 
 
@@ -54,10 +56,10 @@ def test_a_study_with_nothing_finished_is_refused(tmp_path):
 def test_each_gap_gets_the_intervals_that_a_study_naming_it_would(tmp_path):
     experiment, settings = tmp_path / "experiments" / "random", {"resamples": 50, "seed": 3}
     study = made_up.experiment(runs=20, p=(1.2,), q=(1.2,), rivals=False)
+    study = made_up.with_measure(study, "symmetry_gap", study.runs["gap"])
     experiment.mkdir(parents=True)
     write_experiment(study, experiment)
-    for name in ("statistics.csv", "capacities.csv"):
-        (experiment / name).touch()
+    (experiment / "statistics.csv").touch()
     assert "lacks the hidden file" in refresh(tmp_path, tmp_path / "published").stderr
 
     write_record(experiment / "statistics.csv", provenance(settings, "code"))
@@ -70,7 +72,7 @@ def test_each_gap_gets_the_intervals_that_a_study_naming_it_would(tmp_path):
             pd.read_csv(tmp_path / "published" / "random" / "statistics.csv"),
         )
     )
-    assert len(expected) == 5
+    assert len(expected) == 6
     assert list(published["low"]) == pytest.approx(list(expected["low"]), abs=1e-4)
 
 
