@@ -33,7 +33,9 @@ PREDICTORS = {
 
 def refresh(results: Path, folder: Path) -> None:
     finished = {
-        study: sorted(path.parent for path in (results / study).glob("experiments/*/statistics.csv"))
+        study: sorted(
+            path.parent for path in (results / study).glob("experiments/*/statistics.csv")
+        )
         for study in STUDIES
     }
     if not any(finished.values()):

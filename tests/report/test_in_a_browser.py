@@ -176,7 +176,7 @@ def test_a_phone_needs_no_sideways_scroll_and_can_read_the_charts(visit):
     unfold(page)
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     heights = "(labels) => labels.map((label) => label.getBoundingClientRect().height)"
-    assert min(page.locator(".ytick text:not(:empty)").evaluate_all(heights)) >= 10
+    assert min(page.locator(".ytick text:visible").evaluate_all(heights)) >= 10
 
 
 @pytest.mark.parametrize(("scheme", "sign"), [("light", 1), ("dark", -1)])

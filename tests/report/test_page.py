@@ -29,6 +29,7 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.text, self.current = [], {"top": ""}, "top"
+        self.html = html
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
@@ -149,6 +150,18 @@ def test_measures_are_ranked_by_their_best_cell_and_baselines_by_either_sign(ful
     scores = {name: abs(v) if catalogue.describe(name).baseline else v for name, v in best.items()}
     ranked = [rank.measure for rank in listings.ranking(full[0])]
     assert ranked == sorted(scores, key=scores.get, reverse=True)
+
+
+def test_a_study_of_the_papers_size_stays_under_10_mb():
+    sections = []
+    for index, runs in enumerate([100, 90, 90, 42, 42]):
+        study = made_up.experiment(runs=runs, rivals=False, name=f"experiment{index}")
+        epochs = study.runs[["run"]].merge(pd.DataFrame({"epoch": range(1, 51)}), how="cross")
+        values = np.random.default_rng(0).uniform(size=len(epochs))
+        history = epochs.assign(loss=values, test_loss=values, capacity=values)
+        study = replace(study, history=history, samples=study.samples.merge(examples((1024,))))
+        sections.append(section(study))
+    assert len(page(*sections).html.encode()) < 10e6
 
 
 def test_a_sweep_gets_a_plot_and_nothing_of_training_or_the_paper():
