@@ -1,5 +1,4 @@
 # Does Table 1 survive another circle, or another training set? Its design, at the paper's size.
-# docs/reproduction.md has the results.
 
 results: results/robustness
 rademacher: null

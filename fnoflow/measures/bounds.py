@@ -49,7 +49,7 @@ class _BoundValue(NamedTuple):
 
 
 _MODEL = "Assumes no biases, coordinates or normalizers, and GELU, ReLU or tanh"
-_GAIN = f"{_MODEL}; it is per unit of input norm, with the spectral factor corrected near p = 1."
+_GAIN = f"{_MODEL}; it is per unit of input norm, with the spectral factor adapted to a real FFT."
 _CLASS = _MODEL + "; it is for the models whose {} at most this one's, on the training inputs."
 _CLIPPED = (
     f"{_MODEL}, and independent samples of one distribution; it is for the squared loss clipped "

@@ -28,4 +28,5 @@ def test_the_example_chooses_the_model_that_it_shows(tmp_path, monkeypatch, caps
     assert re.sub(DECIMAL, "#", printed) == re.sub(DECIMAL, "#", shown)
     # Training magnifies the rounding, which depends on the processor.
     assert decimals(printed) == pytest.approx(decimals(shown), rel=0.1)
-    assert names["best"].run in (tmp_path / "results/report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "results/report.html").read_text(encoding="utf-8")
+    assert re.findall(r'data-run="(\w+)"', page) == [names["best"].run]
