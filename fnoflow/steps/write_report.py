@@ -15,14 +15,7 @@ from fnoflow.steps.job import Job, run_step
 from fnoflow.study.stored import RUN_FILES, Store
 
 
-def main(
-    job: Job,
-    *,
-    statistics: list[Path],
-    linked: list[Path],
-    page: Path,
-    rademacher: Path | None = None,
-) -> None:
+def main(job: Job, *, statistics: list[Path], page: Path, rademacher: Path | None = None) -> None:
     settings = job.settings
     study = settings["study"]
     confidence = study["analysis"]["confidence"]
@@ -47,7 +40,7 @@ def main(
     in_order = {one.design.name: study["experiments"][one.design.name] for one in sections}
     html = render(
         sections=sections,
-        files=[path.relative_to(page.parent).as_posix() for path in linked + _tables(statistics)],
+        files=settings["linked"] + _tables(page.parent, statistics),
         run_files={run: _run_files(page.parent, run) for run in runs},
         rademacher=read_table(rademacher) if rademacher else None,
         settings={"results": str(page.parent)} | study | {"experiments": in_order},
@@ -63,9 +56,10 @@ def main(
     job.record["findings"] = "\n".join(verdicts)
 
 
-def _tables(statistics: list[Path]) -> list[Path]:
+def _tables(results: Path, statistics: list[Path]) -> list[str]:
     names = ("runs.csv", "measures.csv", "certificates.csv", "statistics.csv")
-    return [path.with_name(name) for path in statistics for name in names]
+    folders = [path.parent.relative_to(results) for path in statistics]
+    return [(folder / name).as_posix() for folder in folders for name in names]
 
 
 def _run_files(results: Path, run: str) -> dict[str, str]:

@@ -135,6 +135,7 @@ def report(wires: Wires, wildcards: Wildcards) -> Brief:
             "rademacher": asdict(study.rademacher) if study.rademacher else None,
             "experiments": {name: _resolved(planned) for name, planned in wires.plan.items()},
         },
+        "linked": wires.tables_and_figures,
         "notice": wires.notice,
         "training_codes": synonyms("train"),
     }

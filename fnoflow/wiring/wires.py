@@ -68,9 +68,11 @@ class Wires:
         return notice([self.plan[name] for name in names], self.study.analysis)
 
     def targets(self) -> list[str]:
-        return [f"{self.results}/report.html", *self.tables_and_figures()]
+        return self.in_results(["report.html", *self.tables_and_figures])
 
+    @cached_property
     def tables_and_figures(self) -> list[str]:
+        """As paths from the results folder."""
         paths = []
         for table, name in self.tables.items():
             paths += [table + end for end in (".csv", ".tex", "_heatmap.png", "_heatmap.pdf")]
@@ -78,6 +80,9 @@ class Wires:
         curves = [f"experiments/{name}/learning_curve" for name in self.curves]
         for figure in [*self.figures, *curves, *(["rademacher"] if self.study.rademacher else [])]:
             paths += [f"{figure}.png", f"{figure}.pdf"]
+        return paths
+
+    def in_results(self, paths: Iterable[str]) -> list[str]:
         return [f"{self.results}/{path}" for path in paths]
 
     def step(

@@ -119,7 +119,8 @@ rule write_report:
         points=STUDY.in_experiments(STUDY.plan, ["points.csv"]),
         statistics=STUDY.in_experiments(STUDY.plan, ["statistics.csv"]),
         curves=STUDY.curve_files(STUDY.curves),
-        linked=STUDY.tables_and_figures(),
+        # The page only links to these, so a user's edit of one leaves it current.
+        linked=ancient(STUDY.in_results(STUDY.tables_and_figures)),
         rademacher=f"{RESULTS}/rademacher.csv" if STUDY.study.rademacher else [],
     output:
         page=report(f"{RESULTS}/report.html", category="Findings"),
@@ -130,7 +131,9 @@ rule write_report:
         "../envs/analysis.yaml"
     params:
         fnoflow=step(
-            "write_report", briefs.report, finds=("tables", "correlations", "points", "curves")
+            "write_report",
+            briefs.report,
+            finds=("tables", "correlations", "points", "curves", "linked"),
         ),
     shell:
         "exec {params.fnoflow} --log {log:q}"
