@@ -1,6 +1,6 @@
 """Time whole jobs on the CPU: `fnoflow train`, a run's capacities, and the workflow on two cores.
 
-python -m benchmarks.jobs [epochs] [scaling] [capacity] [cores]
+python -m benchmarks.jobs [epochs] [scaling] [tracking] [capacity] [cores]
 """
 
 import argparse
@@ -19,9 +19,13 @@ import numpy as np
 from benchmarks.tables import print_table
 from fnoflow.formats.dataset import Dataset, read_dataset, write_dataset
 from fnoflow.formats.weights import read_weights
+from fnoflow.learning.device import choose_device, computing
+from fnoflow.learning.loop import Loop, initial_model
+from fnoflow.learning.track import Tracker
 from fnoflow.measures import catalogue
+from fnoflow.measures.norms import tracked_capacity
 from fnoflow.measures.subject import Subject
-from fnoflow.settings import TABLE1_GRID
+from fnoflow.settings import TABLE1_GRID, Architecture, Training
 
 ROOT = Path(__file__).parents[1]
 FNOFLOW = Path(sys.executable).with_name("fnoflow")
@@ -86,6 +90,31 @@ def scaling(data: Path) -> None:
     print_table("Three epochs at larger sizes", "size", rows)
 
 
+def tracking(data: Path) -> None:
+    rows = {kernel: tracked_run(read_dataset(data), kernel) for kernel in (None, 1)}
+    print_table("Tracking the test loss and the capacity, at the paper's size", "kernel", rows)
+
+
+def tracked_run(data: Dataset, kernel: int | None) -> dict[str, float]:
+    """The looks are timed inside one run, as two runs differ by more than the looks cost."""
+    training = Training()
+    looks = []
+
+    def after_epoch(epoch: int, loss: float) -> None:
+        start = time.perf_counter()
+        tracker.look(epoch)
+        looks.append(time.perf_counter() - start)
+
+    with computing(choose_device("cpu"), threads=1, tf32=False):
+        model = initial_model(data, Architecture(kernel=kernel), training)
+        loop = Loop(model, data, training, False)
+        tracker = Tracker(loop, data, tracked_capacity)
+        start = time.perf_counter()
+        loop.fit(lambda: None, after_epoch)
+        steps = time.perf_counter() - start - sum(looks)
+    return {"steps, s": steps, "looks, s": sum(looks), "share, %": 100 * sum(looks) / steps}
+
+
 def capacity(data: Path) -> None:
     rows = {}
     for modes in (16, 50):
@@ -115,7 +144,7 @@ def cores(data: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (epochs, scaling, capacity, cores)}
+    parts = {part.__name__: part for part in (epochs, scaling, tracking, capacity, cores)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="by default, all of them")
     chosen = parser.parse_args().parts or parts
