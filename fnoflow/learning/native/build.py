@@ -54,7 +54,7 @@ def obstacle(variant: str) -> str:
     except OSError as error:
         return (
             f"The native step could not be built or loaded ({error}), so training on a CPU takes "
-            f"two to three times as long. {_remedy(binary(variant))}"
+            f"up to about twice as long. {_remedy(binary(variant))}"
         )
     return ""
 
