@@ -1,5 +1,4 @@
 # How the gap and the error fall with the number of training samples, on three equations.
-# docs/learning-curves.md has the results.
 
 results: results/learning_curves
 
