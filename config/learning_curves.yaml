@@ -1,4 +1,5 @@
 # How the gap and the error fall with the number of training samples, on three equations.
+# docs/learning-curves.md has the results.
 
 results: results/learning_curves
 

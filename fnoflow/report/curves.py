@@ -99,10 +99,13 @@ def curve_listing(curves: Curves, design: Design, described: Described) -> Listi
 
 
 def _beside(bounds: dict[str, Labels], design: Design) -> list[tuple[str, Labels, str]]:
-    """The bounds, the trivial one and the gap that they bound, each with a title and a colour."""
+    """The bounds, the trivial one and the measured gap, each with a title and a colour.
+
+    The bounds are on the clipped gap. The measured one is not clipped, so it may exceed them.
+    """
     named = bounds | {"trivial bound": Labels(TRIVIAL, *BOUND_LABELS)}
     coloured = [(*pair, colour) for pair, colour in zip(named.items(), cycle(COLOURS[1:]))]
-    return [*coloured, ("measured gap", Labels("gap", design.split, "squared"), BLUE)]
+    return [*coloured, ("measured gap, unclipped", Labels("gap", design.split, "squared"), BLUE)]
 
 
 def curve_charts(curves: Curves, design: Design, described: Described) -> list[Chart]:
@@ -123,7 +126,7 @@ def curve_charts(curves: Curves, design: Design, described: Described) -> list[C
         for title, labels, colour in _beside(bounds, design):
             traces += _traces(curves.of(labels), dict.fromkeys(colours, colour))
             legend.append((title, colour))
-        found.append(Chart("bounds on the gap in squared loss", x, "", traces, "xy", legend))
+        found.append(Chart("bounds on the clipped squared gap", x, "", traces, "xy", legend))
     return found
 
 
@@ -168,7 +171,7 @@ def curve_figure(curves: Curves, design: Design, described: Described, *, notice
             own_colours = colours if len(colours) > 1 else dict.fromkeys(colours, colour)
             _draw(axes, curves.of(labels), own_colours, marker=marker)
             axes.plot([], [], marker, c=GREY if len(colours) > 1 else colour, ms=3.5, label=title)
-        _finish(axes, curves.points, "bounds on the gap in squared loss")
+        _finish(axes, curves.points, "bounds on the clipped squared gap")
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), handletextpad=0.1, borderaxespad=0)
     key.draw(figure.add_subplot(slots[1, :]))
     return figure

@@ -81,8 +81,8 @@ def bound_finding(experiments: list[Experiment], described: dict[str, dict[str, 
     ratio = power_of_ten((best["log10_value"] - best["log10_trivial"]).median())
     return (
         f"In the median run, the theory's tightest bound on the gap is {ratio} times the trivial "
-        "bound, which holds for any model. It is no smaller than that one, or *vacuous*, in "
-        f"{share(vacuous, len(best), 'run')}."
+        "bound, the largest training loss, at which it clips every loss. It is no smaller than "
+        f"that one, or *vacuous*, in {share(vacuous, len(best), 'run')}."
     )
 
 

@@ -77,7 +77,7 @@ def test_the_figure_shows_the_means_on_log_axes_and_bounds_only_where_some_apply
     assert [text.get_text() for text in legend.texts] == [
         "Theorem 4",
         "trivial bound",
-        "measured gap",
+        "measured gap, unclipped",
     ]
     assert "power of m is 0.25" in curves.bound_finding(bounded.curves, DESCRIBED)
 
