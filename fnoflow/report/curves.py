@@ -20,6 +20,7 @@ from fnoflow.report.style import BLUE, COLOURS, GREY, new_figure, styled
 from fnoflow.report.wording import SAMPLES, fixed, listing, number, share, span, with_interval
 
 Described = dict[str, dict[str, Any]]  # by bound: its title, and what it bounds
+_BOUNDS_TITLE = "bounds on the clipped squared gap"
 _MARKERS = "sD^vP*"
 _MOST_TICKS = 6
 
@@ -126,7 +127,7 @@ def curve_charts(curves: Curves, design: Design, described: Described) -> list[C
         for title, labels, colour in _beside(bounds, design):
             traces += _traces(curves.of(labels), dict.fromkeys(colours, colour))
             legend.append((title, colour))
-        found.append(Chart("bounds on the clipped squared gap", x, "", traces, "xy", legend))
+        found.append(Chart(_BOUNDS_TITLE, x, "", traces, "xy", legend))
     return found
 
 
@@ -171,7 +172,7 @@ def curve_figure(curves: Curves, design: Design, described: Described, *, notice
             own_colours = colours if len(colours) > 1 else dict.fromkeys(colours, colour)
             _draw(axes, curves.of(labels), own_colours, marker=marker)
             axes.plot([], [], marker, c=GREY if len(colours) > 1 else colour, ms=3.5, label=title)
-        _finish(axes, curves.points, "bounds on the clipped squared gap")
+        _finish(axes, curves.points, _BOUNDS_TITLE)
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), handletextpad=0.1, borderaxespad=0)
     key.draw(figure.add_subplot(slots[1, :]))
     return figure
