@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+from curvature import curvature
 from matplotlib.figure import Figure
 
 from fnoflow.formats.experiment import Experiment, read_experiment
@@ -70,6 +71,9 @@ def publish(experiment: Path, target: Path, study: str) -> None:
         bounds = found.bounds.dropna(subset="log10_trivial")
         best = bounds.sort_values("log10_value").drop_duplicates(["run", "bound"]).sort_index()
         write_table(best.round(4), target / "bounds.csv")
+    if found.design.correlate == "scaling":
+        bends = [curvature(found, split) for split in found.gaps["split"].unique()]
+        write_table(pd.concat(bends).round(4), target / "curvature.csv")
 
 
 def in_brief(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """The published results, and the command that refreshes them."""
 
+import math
+import runpy
 import shutil
 import subprocess
 import sys
@@ -74,6 +76,15 @@ def test_each_gap_gets_the_intervals_that_a_study_naming_it_would(tmp_path):
     )
     assert len(expected) == 6
     assert list(published["low"]) == pytest.approx(list(expected["low"]), abs=1e-4)
+
+
+@pytest.mark.parametrize(("exponent", "sign"), [(0.3, -1), (1, 0), (2, 1)])
+def test_the_bend_tells_concave_straight_and_convex_apart(exponent, sign):
+    curvature = runpy.run_path(PUBLISHED / "curvature.py")["curvature"]
+    cell = {"p": (math.inf,), "q": (math.inf,)}  # its axis is k_max, and its norms do not grow
+    study = made_up.scaling(exponent=exponent, depth=2, scatter=0.01, noise=0.01, seeds=10, **cell)
+    (row,) = curvature(study, "holdout").itertuples()
+    assert (row.low > 0) - (row.high < 0) == sign
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS, ids=lambda path: path.name)
