@@ -10,8 +10,9 @@ from fnoflow.settings import BYTES_PER_WEIGHT
 from fnoflow.study.plan import Run, Source, made_before
 
 JOB_SECONDS = 3.0  # to start Python and read the inputs
-_OPERATIONS_PER_SECOND = 90e9  # one core, fitted to the runs in docs/reproduction
+_OPERATIONS_PER_SECOND = 225e9  # one core, fitted to the runs in docs/reproduction
 _SLOW_CORE = 9  # times slower than that one
+_SLOW_STEP = 2.5  # times slower than the native step, which not every run can use
 _LIBRARIES_MB = {False: 1000, True: 3000}  # torch, without and with CUDA
 _TABLES_BYTES = 250_000  # a run's share of its experiment's tables, logs and figures
 _WORKER_MB = 200  # Python with NumPy, SciPy and xarray
@@ -97,7 +98,7 @@ def memory_mb(run: Run, cuda: bool) -> int:
 
 def runtime_minutes(run: Run) -> int:
     """Long enough for a slow CPU."""
-    return 5 + math.ceil(_SLOW_CORE * training_seconds(run) / 60)
+    return 5 + math.ceil(_SLOW_CORE * _SLOW_STEP * training_seconds(run) / 60)
 
 
 def _weights(run: Run) -> int:

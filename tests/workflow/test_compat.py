@@ -106,7 +106,7 @@ def test_a_dry_run_ends_with_the_hours_and_the_disk(study):
     hours, disk = re.search(
         r"362 of them .* \(([\d.]+) core-hours.* ([\d,]+) MB of disk", last
     ).groups()
-    assert 5 < float(hours) < 10  # the published study took 7.2
+    assert 2.5 < float(hours) < 4.5  # the published study took 3.3
     assert 900 < int(disk.replace(",", "")) < 1400  # 2 x 362 models of 1.4 MB on average
 
 
