@@ -7,8 +7,7 @@ afterwards passes nothing on.
 
 import hashlib
 import logging
-import signal
-import sys
+import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -24,6 +23,7 @@ from fnoflow.formats.atomic import together
 from fnoflow.formats.dataset import SPLITS, read_dataset, write_dataset
 from fnoflow.formats.digests import identifier
 from fnoflow.formats.netcdf import read_header
+from fnoflow.signals import TERMINATED, deferring_sigterm
 
 logger = logging.getLogger(__name__)
 Report = Callable[[int, int], None]  # the samples solved so far, and those to solve in all
@@ -46,17 +46,16 @@ def make_dataset(
     work = _Work(equation, record, unfinished(out))
     for file in [work.unfinished, *stored]:
         work.take(file)
-    # As an exception, so that there is time to save.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        work.solve_the_rest(cores, report)
-        with together(overwrite=overwrite):
-            work.write(out)
-    except BaseException:
-        work.save()
-        raise
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    with deferring_sigterm() as terminated:
+        try:
+            work.solve_the_rest(cores, report, terminated)
+            with together(overwrite=overwrite):
+                work.write(out)
+        except BaseException:
+            work.save()
+            if terminated.is_set():  # a cluster ends the workers too, which is no fault of theirs
+                raise SystemExit(TERMINATED) from None
+            raise
     work.unfinished.unlink(missing_ok=True)
     return work.solved
 
@@ -102,7 +101,7 @@ class _Work:
                 if (key := _digest(a)) in missing:
                     self.targets[key] = u.copy()  # a view would keep the whole file in memory
 
-    def solve_the_rest(self, cores: int, report: Report) -> None:
+    def solve_the_rest(self, cores: int, report: Report, terminated: threading.Event) -> None:
         missing = self.missing()
         total = sum(map(len, missing.values()))
         report(0, total)
@@ -112,6 +111,8 @@ class _Work:
                 self.targets[key] = u
                 self.solved += len(u)
                 report(self.solved, total)
+                if terminated.is_set():
+                    raise SystemExit(TERMINATED)
                 now = time.monotonic()
                 if now >= due:
                     self.save()

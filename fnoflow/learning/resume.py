@@ -6,11 +6,8 @@ The identity fixes every tensor's size and type, so the file holds nothing to pa
 
 import hashlib
 import logging
-import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -19,6 +16,7 @@ from torch import Tensor
 from fnoflow.formats.atomic import replacing
 from fnoflow.formats.digests import canonical
 from fnoflow.learning.loop import Loop
+from fnoflow.signals import TERMINATED
 
 logger = logging.getLogger(__name__)
 SAVE_SECONDS = 15.0
@@ -77,7 +75,7 @@ class ProgressSaver:
                 logger.warning("Could not write the resume file %s (%s).", self.path, error)
             self._saved = time.monotonic()
         if stop:
-            raise SystemExit(128 + signal.SIGTERM)
+            raise SystemExit(TERMINATED)
 
     def _save(self, path: Path) -> None:
         self._clock[0] = self.loop.steps
@@ -116,17 +114,3 @@ def _identity(loop: Loop, key: str) -> bytes:
         for sample in samples.numpy():
             identity.update(sample.data)
     return identity.digest()
-
-
-@contextmanager
-def deferring_sigterm() -> Iterator[threading.Event]:
-    """Turn SIGTERM into an event, so that the run stops between two steps, not inside one."""
-    received = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield received  # Python gives signals to the main thread alone
-        return
-    previous = signal.signal(signal.SIGTERM, lambda *_: received.set())
-    try:
-        yield received
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -27,11 +27,12 @@ from fnoflow.learning.fast.choice import FastBackprop
 from fnoflow.learning.fast.graph import GraphLoop
 from fnoflow.learning.loop import Loop, initial_model
 from fnoflow.learning.losses import RELATIVE
-from fnoflow.learning.resume import ProgressSaver, deferring_sigterm
+from fnoflow.learning.resume import ProgressSaver
 from fnoflow.learning.scoring import EXAMPLES, predictions, sample_errors
 from fnoflow.learning.track import Tracker
 from fnoflow.learning.windows import Windows
 from fnoflow.settings import Architecture, Machine, Training
+from fnoflow.signals import deferring_sigterm
 
 Progress = Callable[[int, float], None]  # gets the epochs done, and the last one's mean loss
 

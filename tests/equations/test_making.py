@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -80,14 +81,22 @@ def test_several_cores_give_the_same_bits(tmp_path, monkeypatch):
     assert_as_if_afresh(tmp_path / "out.nc", FLOW)
 
 
+def sigterm_in_a_finalizer():
+    with suppress(BaseException):
+        signal.raise_signal(signal.SIGTERM)
+
+
 @pytest.mark.parametrize(("equation", "kept"), [(DARCY, 6), (BURGERS, 7)], ids=["darcy", "burgers"])
-def test_ctrl_c_loses_no_solved_sample(equation, kept, tmp_path):
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, SystemExit])
+def test_ctrl_c_or_sigterm_loses_no_solved_sample(equation, kept, stop, tmp_path):
     def interrupt(done, total):
-        if done >= 6:
+        if done >= 6 and stop is KeyboardInterrupt:
             raise KeyboardInterrupt
+        if done >= 6:
+            sigterm_in_a_finalizer()
 
     out = tmp_path / "out.nc"
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(stop):
         make_dataset(equation, RECORD, out, report=interrupt)
     assert list(tmp_path.iterdir()) == [unfinished(out)]
     assert make_dataset(equation, RECORD, out) == 8 - kept
@@ -112,13 +121,14 @@ def test_a_failed_save_does_not_stop_the_work(tmp_path, monkeypatch, caplog):
 
 @pytest.mark.parametrize(
     ("victim", "number"),
-    [("command", signal.SIGTERM), ("command", signal.SIGKILL), ("worker", signal.SIGKILL)],
+    [("both", signal.SIGTERM), ("command", signal.SIGKILL), ("worker", signal.SIGKILL)],
 )
 def test_a_kill_leaves_the_saved_samples_and_no_process(victim, number, tmp_path):
     out = tmp_path / "out.nc"
     program = "from fnoflow.equations import making; making._SAVE_SECONDS = 0.1\n"
     program += "from fnoflow.cli import main; main()"
-    flags = ["--equation", "navier_stokes", "--points", "20", "--time", "20", "--out", out]
+    flags = ["--equation", "navier_stokes", "--points", "20", "--time", "20", "--holdout", "0"]
+    flags += ["--train", "100", "--test", "1", "--out", out]
     command = [sys.executable, "-c", program, "generate", *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -126,7 +136,9 @@ def test_a_kill_leaves_the_saved_samples_and_no_process(victim, number, tmp_path
             assert process.poll() is None, process.stderr.read()
             children = psutil.Process(process.pid).children()
             (worker,) = [one for one in children if "--multiprocessing-fork" in one.cmdline()]
-            (worker if victim == "worker" else process).send_signal(number)
+            victims = {"command": [process], "worker": [worker], "both": [process, worker]}
+            for one in victims[victim]:
+                one.send_signal(number)
             _, said = process.communicate(timeout=120)  # ends once no child holds the pipe
         finally:
             process.kill()

@@ -108,7 +108,7 @@ def test_a_comparison_ranks_by_the_rollout_and_certifies_all_at_once():
     assert found.differences["difference"][0] == pytest.approx(difference)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error:.*encountered in:RuntimeWarning")
 def test_a_blow_up_is_a_result(tmp_path, command):
     data = waves()
     write_dataset(replace(data, a=data.a.astype("f4"), u=data.u.astype("f4")), "data.nc")

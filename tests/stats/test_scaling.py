@@ -39,7 +39,7 @@ def test_the_table_and_its_controls_are_scipys():
     means = by_setting.mean(axis=1)
     moved = np.random.default_rng(0).permuted(np.tile(means, (5000, 1)), axis=1) - means
     shuffled = gap + np.repeat(moved, 3, axis=1)
-    null = stats.pearsonr(x.to_numpy(), shuffled / norms, axis=1).statistic
+    null = stats.pearsonr(*np.broadcast_arrays(x, shuffled / norms), axis=1).statistic
     expected = [null.mean(), *np.quantile(null, [0.025, 0.975])]
     assert [*at["table_shuffled_gap"][["value", "low", "high"]]] == pytest.approx(
         expected, abs=0.04
