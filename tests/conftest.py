@@ -1,3 +1,5 @@
+import fcntl
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +11,8 @@ from studies import Clone
 # Tests run in parallel, a core each.
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(name, "1")
+
+gc.set_threshold(100_000)  # the libraries' objects make each collection slow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -27,8 +31,15 @@ def public_data():
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     """A clone, in a path with a space, whose tiny study has been run. Copy it to change it."""
-    clone = Clone.fresh(tmp_path_factory.mktemp("built study"))
-    clone.output = clone.run(cold=True)
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    clone = Clone(shared / "built study")
+    with open(shared / "built.log", "a+", encoding="utf-8") as log:
+        fcntl.flock(log, fcntl.LOCK_EX)  # the first worker builds it for all
+        if not os.path.getsize(log.name):
+            log.write(Clone.fresh(clone.folder).run(cold=True))
+        log.seek(0)
+        clone.output = log.read()
     return clone
 
 

@@ -117,19 +117,15 @@ class Clone:
         files = [*self.results.glob("datasets/*.nc"), *self.results.glob("runs/*/*.nc")]
         return {path.relative_to(self.results): path.read_bytes() for path in files}
 
-    def start(self, *arguments, command=(sys.executable, "-m", "snakemake"), **options):
-        command = [*command, "--configfile", self.config.name, "--cores", "2", *arguments]
-        return subprocess.Popen(command, cwd=self.folder, text=True, **options)
+    def command(self, *arguments):
+        return ["-m", "snakemake", "--configfile", self.config.name, "--cores", "2", *arguments]
 
-    def run(self, *arguments, fails=False, cold=False, **options):
-        """`cold` starts every process as a user's command does, and so does giving `env`."""
-        options = options or ({} if cold else warm.options())
-        process = self.start(
-            *arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
-        )
-        output, _ = process.communicate(timeout=900)
-        assert (process.returncode != 0) == fails, output
-        return output
+    def start(self, *arguments, **options):
+        """Cold, so that a signal meets the processes that a user's command has."""
+        return warm.start(*self.command(*arguments), cwd=self.folder, cold=True, **options)
+
+    def run(self, *arguments, **options):
+        return warm.run(*self.command(*arguments), cwd=self.folder, **options)
 
     def pending(self, *arguments):
         """The number of jobs that each rule would run."""

@@ -14,6 +14,7 @@ import pytest
 import xarray as xr
 from typer.testing import CliRunner
 
+import warm
 from fnoflow import load_model, load_weights, solve_burgers
 from fnoflow.cli import app
 from fnoflow.errors import InputError
@@ -75,8 +76,8 @@ def test_generate(data):
 
 def test_train_resumes_after_sigterm_to_the_same_weights(data, tmp_path):
     arguments = ["train", data, *SMALL, "--epochs", "600", "--device", "cpu", "--out"]
-    with subprocess.Popen(
-        [FNOFLOW, *arguments, tmp_path / "stopped.nc"], stderr=subprocess.PIPE, text=True
+    with warm.start(
+        *warm.FNOFLOW, *arguments, tmp_path / "stopped.nc", stderr=subprocess.PIPE
     ) as process:
         assert process.stderr.readline().startswith("epoch 1/600, loss ")
         process.send_signal(signal.SIGTERM)
@@ -91,18 +92,19 @@ def test_train_resumes_after_sigterm_to_the_same_weights(data, tmp_path):
 
 
 def test_two_jobs_on_one_run_leave_one_whole_result(data, tmp_path):
-    command = [FNOFLOW, "train", data, *SMALL, "--epochs", "50", "--out", tmp_path / "m.nc"]
-    jobs = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
+    words = ["train", data, *SMALL, "--epochs", "50", "--out", tmp_path / "m.nc"]
+    jobs = [warm.start(*warm.FNOFLOW, *words, stderr=subprocess.DEVNULL) for _ in range(2)]
     assert [job.wait() for job in jobs] == [0, 0]
     assert sorted(os.listdir(tmp_path)) == ["m.initial.nc", "m.nc", "m.outcome.nc"]
     outcome = read_outcome(tmp_path / "m.outcome.nc")
     assert load_weights(tmp_path / "m.nc").digest() == outcome.weights
 
 
-def test_train_draws_a_bar_on_a_terminal(data, tmp_path):
+def test_train_draws_a_bar_on_a_terminal(data, tmp_path, monkeypatch):
     screen, terminal = pty.openpty()
-    command = [FNOFLOW, "train", data, *SMALL, "--epochs", "2", "--out", tmp_path / "m.nc"]
-    subprocess.run(command, stderr=terminal, check=True, env=os.environ | {"TERM": "xterm"})
+    monkeypatch.setenv("TERM", "xterm")
+    words = ["train", data, *SMALL, "--epochs", "2", "--out", tmp_path / "m.nc"]
+    assert warm.start(*warm.FNOFLOW, *words, stderr=terminal).wait() == 0
     shown = os.read(screen, 65536).decode()
     for descriptor in (screen, terminal):
         os.close(descriptor)
@@ -193,15 +195,14 @@ def test_version():
 
 
 @pytest.mark.parametrize(
-    "words",
+    ("words", "cold"),
     [
-        "--configfile tiny.yaml results/table1.csv",
-        "--configfile tiny.yaml --quiet rules results/table1.csv",
-        "--configfile tiny.yaml --config keep_runs=true results/table1.csv",
+        ("--configfile tiny.yaml results/table1.csv", True),
+        ("--configfile tiny.yaml --quiet rules results/table1.csv", False),
+        ("--configfile tiny.yaml --config keep_runs=true results/table1.csv", False),
     ],
 )
-def test_run_tells_a_target_from_an_options_value(tmp_path, words):
+def test_run_tells_a_target_from_an_options_value(tmp_path, words, cold):
     shutil.copy(TINY, tmp_path)
-    command = [FNOFLOW, "run", "--dry-run", *words.split()]
-    done = subprocess.run(command, cwd=tmp_path, text=True, capture_output=True)
-    assert re.search(r"(?m)^total +10$", done.stdout)
+    output = warm.run(*warm.FNOFLOW, "run", "--dry-run", *words.split(), cwd=tmp_path, cold=cold)
+    assert re.search(r"(?m)^total +10$", output)

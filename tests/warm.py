@@ -1,13 +1,14 @@
-"""Snakemake without its start-up, which takes longer than a tiny study does.
+"""Python without its imports of the libraries, which take longer than a tiny study does.
 
-One of fnoflow's fork servers loads the libraries for all tests. Run as a script, this file is
-`python -m snakemake` in a fork of that server, and its jobs are forks of it too. Each imports
-fnoflow anew, from the folder that it runs in.
+One of fnoflow's fork servers loads them for all tests. Run as a script, this file is `python` in a
+fork of that server, and Snakemake's jobs are forks of it too. Each imports fnoflow anew, from the
+folder that it runs in.
 """
 
 import atexit
 import json
 import os
+import runpy
 import socket
 import subprocess
 import sys
@@ -17,9 +18,18 @@ from functools import cache
 
 from fnoflow.study import forking
 
+TESTS = os.path.dirname(__file__)
+EARLY = os.path.join(TESTS, "early")
+FNOFLOW = ("-c", "from fnoflow.cli import main; main()")
 SERVE = """
-import sys, h5py, jinja2, plotly.graph_objects, rich.progress, smart_open, snakemake.cli
-import matplotlib.backends.backend_agg, matplotlib.backends.backend_pdf, matplotlib.style
+import gc, sys
+gc.set_threshold(100_000)
+sys.path.insert(1, sys.argv[2])
+import h5py, jinja2, plotly.graph_objects, plotly.offline, rich.progress, smart_open, typer
+import fontTools.subset, matplotlib.backends.backend_agg, matplotlib.backends.backend_pdf
+import matplotlib.style, nbformat, snakemake.cli, xarray
+snakemake.cli.get_argument_parser()  # these two find their plugins
+xarray.backends.list_engines()
 from fnoflow.study.forking import serve
 for name in [name for name in sys.modules if name.startswith("fnoflow")]:
     del sys.modules[name]
@@ -27,11 +37,25 @@ serve()
 """
 
 
-def options():
-    """The command that stands for `python -m snakemake`, and its environment."""
-    if sys.platform != "linux":
-        return {}
-    return {"command": [sys.executable, __file__], "env": os.environ | _variables()}
+def start(*arguments, cold=False, **options):
+    """`python ARGUMENTS`, as a Popen. It is cold, as a user's would be, if it is given `env`."""
+    command = [sys.executable]
+    if sys.platform == "linux" and not cold and "env" not in options:
+        command.append(__file__)
+        options["env"] = os.environ | _variables()
+    return subprocess.Popen([*command, *map(str, arguments)], text=True, **options)
+
+
+def run(*arguments, fails=False, **options):
+    """What it prints, by default on both streams."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with start(*arguments, **pipes | options) as process:
+        try:
+            output, _ = process.communicate(timeout=900)
+        finally:
+            process.kill()
+    assert process.returncode == int(fails), output
+    return output
 
 
 @cache
@@ -44,7 +68,7 @@ def _variables():
         listener.bind(address)
         listener.listen(socket.SOMAXCONN)
         server = subprocess.Popen(
-            [sys.executable, "-c", SERVE, str(listener.fileno())],
+            [sys.executable, "-c", SERVE, str(listener.fileno()), os.path.dirname(TESTS)],
             stdin=subprocess.PIPE,
             pass_fds=[listener.fileno()],
             env=os.environ | forking.ONE_THREAD,
@@ -54,12 +78,29 @@ def _variables():
     return forking.ONE_THREAD | {"FNOFLOW_SERVER": server, "WARM_SERVER": server}
 
 
-if __name__ == "__main__":
-    forking.hand_over()
+def _snakemake():
     from snakemake.cli import main
 
-    assert "torch" in sys.modules, "the server has ended, and this may not be the folder's code"
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), EARLY]))
     forking.prepare_jobs()
     os.environ["FNOFLOW_SERVER"] = os.environ.pop("WARM_SERVER")
     with forking._held:  # a fork runs no exit handlers
         main()
+
+
+def _python(first, *rest):
+    sys.argv = [first, *rest[first in ("-c", "-m") :]]
+    if (first, *rest[:1]) == ("-m", "snakemake"):
+        _snakemake()
+    elif first == "-c":
+        exec(rest[0], {"__name__": "__main__"})
+    else:
+        sys.path.insert(0, os.path.dirname(first))
+        runpy.run_path(first, run_name="__main__")
+
+
+if __name__ == "__main__":
+    forking.hand_over()
+    assert "torch" in sys.modules, "the server has ended, and this may not be the folder's code"
+    os.execv = lambda _, words: _python(*words[1:])  # how `fnoflow run` becomes Snakemake
+    _python(*sys.argv[1:])

@@ -11,6 +11,7 @@ import pytest
 import torch
 import yaml
 
+import warm
 from benchmarks import accuracy, estimate, gpu_check, windows
 from benchmarks.contender import Contender, Shape
 from benchmarks.peers import peer
@@ -115,7 +116,14 @@ def test_the_gpu_check_tests_and_times_with_only_torch_numpy_and_pytest(tmp_path
     assert " passed" in done.stdout
 
 
-def test_the_gpu_check_fails_a_table_unlike_the_published_one(capfd):
+def test_the_gpu_check_fails_a_command_that_fails_or_hangs():
+    assert gpu_check.python(600, "-c", "pass")
+    assert not gpu_check.python(600, "-c", "raise SystemExit(1)")
+    assert not gpu_check.python(0, "-c", "import time; time.sleep(600)")
+
+
+def test_the_gpu_check_fails_a_table_unlike_the_published_one(capfd, monkeypatch):
+    monkeypatch.setattr(gpu_check, "python", lambda _, *words: bool(warm.run(*words, cwd=ROOT)))
     tiny = yaml.safe_load(TINY.read_text()) | {"machine": {"device": "cpu"}}
     assert gpu_check.table1(**tiny) is False
     assert "Table 1 took" in capfd.readouterr().out

@@ -1,10 +1,8 @@
 """A config file means what its writer meant, or the fault is named with its line."""
 
-import subprocess
-import sys
-
 import pytest
 
+import warm
 from fnoflow.errors import InputError
 from fnoflow.study.config import read_study
 from fnoflow.study.config_files import read_config
@@ -106,13 +104,10 @@ def test_snakemake_gets_the_meant_values_with_its_overrides(tmp_path):
     ("file", "command"),
     [
         ("config/config.yaml", ["-m", "snakemake"]),
-        ("mine.yaml", ["-c", "import fnoflow.cli as c; c.main()", "run", "--configfile=mine.yaml"]),
+        ("mine.yaml", [*warm.FNOFLOW, "run", "--configfile=mine.yaml"]),
     ],
 )
 def test_a_fault_in_the_yaml_is_named_by_its_line(tmp_path, file, command):
     Clone.fresh(tmp_path)
     (tmp_path / file).write_text("model:\n\twidth: 2")
-    words = [sys.executable, *command, "--dry-run"]
-    done = subprocess.run(words, cwd=tmp_path, text=True, capture_output=True)
-    assert done.returncode == 1
-    assert f"{file}, line 2" in done.stdout + done.stderr
+    assert f"{file}, line 2" in warm.run(*command, "--dry-run", cwd=tmp_path, fails=True)

@@ -1,12 +1,11 @@
 """Which edits change a hash of the code, and so the ids of what that code stores."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+import warm
 from fnoflow.bundle import PACKAGE, SCRIPTS
 from fnoflow.study import fingerprint as hashing
 from fnoflow.study.fingerprint import fingerprint, sources
@@ -172,9 +171,7 @@ print(*(one.__file__ for name, one in sys.modules.items() if name.startswith("fn
 
 def test_a_stamp_covers_every_module_that_training_loads():
     """Python's own record of a real run, against our reading of the imports."""
-    loaded = subprocess.run(
-        [sys.executable, "-c", TRAIN], capture_output=True, text=True, check=True
-    )
-    files = {Path(line) for line in loaded.stdout.splitlines()}
+    loaded = warm.run("-c", TRAIN)
+    files = {Path(line) for line in loaded.splitlines()}
     assert PACKAGE / "learning/loop.py" in files
     assert files <= sources(*code_of("train").roots).keys()

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import manual
+import warm
 
 DECIMAL = r"\d+\.\d+"
 
@@ -21,7 +22,7 @@ def test_the_example_chooses_the_model_that_it_shows(tmp_path, monkeypatch, caps
     names = {}
     exec(make_data, names)
     (tmp_path / "study.yaml").write_text(config)
-    manual.run(command)
+    warm.run(*warm.FNOFLOW, *command.removeprefix("fnoflow").split())
     exec(choose, names)
 
     printed = capsys.readouterr().out

@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -12,6 +10,7 @@ import torch
 
 import fnoflow
 import manual
+import warm
 from studies import ROOT
 
 MANUAL = manual.page("development.md")
@@ -39,25 +38,15 @@ def apply_diff(study):
     return len(hunks)
 
 
-def python(study, *arguments):
-    """With the study's copy of the package."""
-    environment = {"PYTHONPATH": str(study.folder), "OMP_NUM_THREADS": "1"}
-    command = [sys.executable, *map(str, arguments)]
-    done = subprocess.run(
-        command, cwd=study.folder, env=environment, text=True, capture_output=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 def command(study, words):
-    return python(study, "-c", "from fnoflow.cli import main; main()", *words.split())
+    """With the study's copy of the package."""
+    return warm.run(*warm.FNOFLOW, *words.split(), cwd=study.folder, stderr=None)
 
 
 def test_a_setting_takes_two_files_and_keeps_the_stored_runs(study):
     stored = study.stored()
     assert apply_diff(study) == 2
-    python(study, ROOT / "tests" / "golden.py")
+    warm.run(ROOT / "tests" / "golden.py", cwd=study.folder)
     study.set("experiments.warm", {"grid": {"warmup": [0, 3]}})
     study.run("results/table1.csv", "results/experiments/warm/runs.csv")
     assert stored.items() < study.stored().items()
@@ -70,8 +59,10 @@ def test_a_setting_takes_two_files_and_keeps_the_stored_runs(study):
     (data,) = study.results.glob("datasets/*.nc")
     flags = "--width 4 --modes 4 --epochs 2 --batch-size 8 --warmup 3 --out warm.nc"
     command(study, f"train {data.relative_to(study.folder)} {flags}")
-    cold, warm = (fnoflow.load_weights(study.results / f"runs/{r}/model.nc") for r in runs["run"])
-    assert fnoflow.load_weights(study.folder / "warm.nc").digest() == warm.digest() != cold.digest()
+    cold, eased = (fnoflow.load_weights(study.results / f"runs/{r}/model.nc") for r in runs["run"])
+    assert (
+        fnoflow.load_weights(study.folder / "warm.nc").digest() == eased.digest() != cold.digest()
+    )
 
     study.set("experiments.warm", None)
     study.replace("fnoflow/settings.py", "warmup: int = setting(0,", "warmup: int = setting(5,")

@@ -4,8 +4,6 @@ import json
 import math
 import runpy
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 
 import pandas as pd
@@ -13,6 +11,7 @@ import pytest
 from scipy import stats
 
 import made_up
+import warm
 from fnoflow.formats.experiment import write_experiment
 from fnoflow.stats.summary import statistics
 from studies import ROOT
@@ -21,9 +20,8 @@ PUBLISHED = ROOT / "docs" / "reproduction"
 EXPERIMENTS = sorted(path.parent for path in PUBLISHED.rglob("runs.csv"))
 
 
-def refresh(results, folder):
-    command = [sys.executable, PUBLISHED / "refresh.py", results, folder]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+def refresh(results, folder, fails=False):
+    return warm.run(PUBLISHED / "refresh.py", results, folder, fails=fails)
 
 
 def correlations(experiment):
@@ -39,7 +37,7 @@ def test_the_published_folder_gets_both_studies_and_no_weights(built, tmp_path):
     results, folder = shutil.copytree(built.results, tmp_path / "results"), tmp_path / "published"
     shutil.copytree(built.results, results / "sensitivity")
     (results / "sensitivity" / "table1.csv").write_text("not the main study's")
-    assert refresh(results, folder).returncode == 0
+    refresh(results, folder)
     assert (folder / "table1.csv").read_text() == (results / "table1.csv").read_text()
     for experiment in ("random", "sensitivity/random"):
         assert len(pd.read_csv(folder / experiment / "capacities.csv")) == 3 * 36
@@ -50,9 +48,7 @@ def test_the_published_folder_gets_both_studies_and_no_weights(built, tmp_path):
 
 
 def test_a_study_with_nothing_finished_is_refused(tmp_path):
-    done = refresh(tmp_path, tmp_path / "published")
-    assert done.returncode == 1
-    assert "no finished experiment" in done.stderr
+    assert "no finished experiment" in refresh(tmp_path, tmp_path / "published", fails=True)
 
 
 def test_each_gap_gets_the_intervals_that_a_study_naming_it_would(tmp_path):
@@ -63,7 +59,7 @@ def test_each_gap_gets_the_intervals_that_a_study_naming_it_would(tmp_path):
     write_experiment(study, experiment)
     (experiment / "statistics.csv").touch()
     (experiment / "resampling.json").write_text(json.dumps(settings))
-    assert refresh(tmp_path, tmp_path / "published").returncode == 0
+    refresh(tmp_path, tmp_path / "published")
     design = replace(study.design, split="holdout", loss="relative")
     expected, published = (
         table.query("split == 'holdout' and loss == 'relative' and statistic == 'best_pearson'")

@@ -2,8 +2,6 @@
 
 import re
 import shutil
-import subprocess
-import sys
 import threading
 from functools import partial
 
@@ -77,23 +75,19 @@ def test_plan_gives_the_hours_and_the_disk(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def host(folder, *arguments, prefix="", hooks="", cold=False, **keys):
+def host(folder, *arguments, prefix="", hooks="", cold=False, fails=False, **keys):
     folder.mkdir(exist_ok=True)
     (folder / "Snakefile").write_text(HOST.format(prefix=prefix, keys=keys) + hooks)
     shutil.copy(TINY, folder / "study.yaml")
-    options = {} if cold else warm.options()
-    command = [*options.pop("command", [sys.executable, "-m", "snakemake"]), "-c2", *arguments]
-    done = subprocess.run(command, cwd=folder, text=True, capture_output=True, **options)
-    return done.returncode, done.stdout + done.stderr
+    return warm.run("-m", "snakemake", "-c2", *arguments, cwd=folder, cold=cold, fails=fails)
 
 
 def test_as_a_module_it_gives_the_same_table_and_notices_another_hosts(built, tmp_path):
     table = tmp_path / "results/table1.csv"
     first = partial(host, tmp_path / "first", table, hooks=HOOKS, results=str(table.parent))
-    status, output = first(cold=True)
-    assert status == 0, output
+    first(cold=True)
     assert table.read_text() == built.table()
-    assert "Nothing to be done" in first()[1]
+    assert "Nothing to be done" in first()
 
     host(tmp_path / "second", table, results=str(table.parent), analysis={"loss": "relative"})
     assert table.read_text() != built.table()
@@ -102,6 +96,5 @@ def test_as_a_module_it_gives_the_same_table_and_notices_another_hosts(built, tm
 
 
 def test_a_modules_prefix_is_refused(tmp_path):
-    status, output = host(tmp_path, "--dry-run", prefix="prefix: 'pre'")
-    assert status == 1
+    output = host(tmp_path, "--dry-run", prefix="prefix: 'pre'", fails=True)
     assert "not with a module's prefix" in output
