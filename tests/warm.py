@@ -35,6 +35,7 @@ for name in [name for name in sys.modules if name.startswith("fnoflow")]:
     del sys.modules[name]
 serve()
 """
+_held = ExitStack()  # a global, or a fork that drops its exit handlers would delete the socket
 
 
 def start(*arguments, cold=False, **options):
@@ -61,9 +62,8 @@ def run(*arguments, fails=False, **options):
 @cache
 def _variables():
     """Those that lead this script to the server, which starts now."""
-    held = ExitStack()
-    atexit.register(held.close)
-    address = os.path.join(held.enter_context(tempfile.TemporaryDirectory()), "tests")
+    atexit.register(_held.close)
+    address = os.path.join(_held.enter_context(tempfile.TemporaryDirectory()), "tests")
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
         listener.listen(socket.SOMAXCONN)
@@ -73,7 +73,7 @@ def _variables():
             pass_fds=[listener.fileno()],
             env=os.environ | forking.ONE_THREAD,
         )
-    held.enter_context(server)
+    _held.enter_context(server)
     server = json.dumps([sys.prefix, address])
     return forking.ONE_THREAD | {"FNOFLOW_SERVER": server, "WARM_SERVER": server}
 
