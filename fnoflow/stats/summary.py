@@ -18,6 +18,15 @@ from fnoflow.formats.experiment import Experiment
 from fnoflow.formats.statistics import COLUMNS, Statistic, StatisticRow
 from fnoflow.stats import bootstrap
 from fnoflow.stats.bootstrap import Resamples, student
+from fnoflow.stats.controls import (
+    Change,
+    changes_of,
+    granulated,
+    partial_spearman,
+    settings_basis,
+    sign_errors,
+    spearman_within,
+)
 from fnoflow.stats.correlation import standardised, why_undefined
 from fnoflow.stats.gaps import Gap, Sharing, gap_of, groups_of
 from fnoflow.stats.intervals import (
@@ -29,20 +38,7 @@ from fnoflow.stats.intervals import (
     Resampling,
     stream,
 )
-from fnoflow.stats.ranking import (
-    Change,
-    MeasureColumns,
-    cells_of,
-    changes_of,
-    granulated,
-    minus_best,
-    partial_spearman,
-    ranking,
-    settings_basis,
-    sign_errors,
-    spearman_within,
-    trend,
-)
+from fnoflow.stats.ranking import MeasureColumns, cells_of, minus_best, ranking, trend
 from fnoflow.stats.scaling import scaling
 
 COEFFICIENTS = (Statistic.PEARSON, Statistic.SPEARMAN, Statistic.KENDALL)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnoflow.equations.equation import Equation, equation_from
 from fnoflow.equations.workers import useful_cores
 from fnoflow.settings import BYTES_PER_WEIGHT
-from fnoflow.study.plan import Run, Source, made_before
+from fnoflow.study.runs import Run, Source, made_before
 
 JOB_SECONDS = 3.0  # to start Python and read the inputs
 _OPERATIONS_PER_SECOND = 225e9  # one core, fitted to the runs in docs/reproduction

@@ -26,7 +26,8 @@ from fnoflow.formats.experiment import (
 from fnoflow.formats.outcome import Errors, Outcome, read_outcome
 from fnoflow.settings import LOSSES
 from fnoflow.study.measuring import Cells, Measured
-from fnoflow.study.plan import ExperimentPlan, Run
+from fnoflow.study.plan import ExperimentPlan
+from fnoflow.study.runs import Run
 from fnoflow.study.sweeps import ListedModel
 
 

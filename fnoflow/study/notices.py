@@ -9,7 +9,7 @@ from fnoflow.formats.netcdf import read_header
 from fnoflow.formats.tables import read_table
 from fnoflow.learning.fast.native.build import obstacle
 from fnoflow.study import costs
-from fnoflow.study.plan import Run
+from fnoflow.study.runs import Run
 from fnoflow.study.study import Study
 
 

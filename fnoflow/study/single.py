@@ -38,7 +38,7 @@ from fnoflow.learning.runner import Progress, RunFiles, TrainedRun, run_training
 from fnoflow.settings import Architecture, Machine, Training
 from fnoflow.study.augmenting import refuse_if_false
 from fnoflow.study.numerics import stamp
-from fnoflow.study.plan import Run, Source, make_run
+from fnoflow.study.runs import Run, Source, make_run
 from fnoflow.study.stored import Place
 from fnoflow.values import listed
 

@@ -11,7 +11,8 @@ from fnoflow.study.config import read_study
 from fnoflow.study.costs import Solving
 from fnoflow.study.numerics import FIRST, name_of
 from fnoflow.study.outputs import notice, outputs_of
-from fnoflow.study.plan import ExperimentPlan, Run, Source, made_before, plan_study
+from fnoflow.study.plan import ExperimentPlan, plan_study
+from fnoflow.study.runs import Run, Source, made_before
 from fnoflow.study.stored import Store
 
 

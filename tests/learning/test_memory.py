@@ -14,7 +14,7 @@ from fnoflow.learning.fast.native.backprop import NativeBackprop
 from fnoflow.learning.runner import run_training
 from fnoflow.settings import Architecture, Machine, Training
 from fnoflow.study.costs import working_mb
-from fnoflow.study.plan import Run, Source
+from fnoflow.study.runs import Run, Source
 from fnoflow.study.stored import Place
 
 

@@ -9,7 +9,8 @@ from fnoflow.importers.data.datasets import import_dataset
 from fnoflow.study import params
 from fnoflow.study.config import read_study
 from fnoflow.study.config_files import read_config
-from fnoflow.study.plan import made_before, plan_study
+from fnoflow.study.plan import plan_study
+from fnoflow.study.runs import made_before
 from fnoflow.study.study import Study
 
 

@@ -18,7 +18,7 @@ from fnoflow.study.costs import (
     training_seconds,
     working_mb,
 )
-from fnoflow.study.plan import Run, Source
+from fnoflow.study.runs import Run, Source
 from fnoflow.study.stored import Place
 from fnoflow.study.study import Study
 from studies import ROOT
