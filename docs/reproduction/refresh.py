@@ -56,7 +56,9 @@ def publish(experiment: Path, target: Path, study: str) -> None:
     for name in ("runs.csv", "capacities.csv"):
         shutil.copyfile(experiment / name, target / name)
     if study == "sensitivity":
-        write_table(in_brief(read_table(experiment / "statistics.csv")), target / "statistics.csv")
+        table = read_table(experiment / "statistics.csv")
+        named = table.query("split == 'test' and loss == 'squared'")  # the gap that has intervals
+        write_table(in_brief(named), target / "statistics.csv")
         return
 
     found = read_experiment(experiment)
