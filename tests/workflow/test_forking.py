@@ -77,9 +77,9 @@ def test_a_job_that_is_killed_has_failed(folder):
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_a_signal_to_the_script_reaches_the_job(folder, number, status):
     ready = folder / f"ready{number}"
-    code = (
-        f"signal.signal(15, lambda *_: sys.exit(143)); open({ready.name!r}, 'w'); time.sleep(600)"
-    )
+    code = f"signal.signal(15, lambda *_: sys.exit(143)); os.mkdir({ready.name!r})\n"
+    # Python acts on a signal that comes just before a sleep only when that sleep ends.
+    code += "for _ in range(6000): time.sleep(0.1)"
     job = start(folder, code)
     wait_until(ready.exists)
     job.send_signal(number)
