@@ -88,10 +88,8 @@ def understand(
 
 def _parameters(file: Contents, differing: Collection[str]) -> list[str]:
     """Those that tell one trajectory from another."""
-    held = [name for name in file.parameters if name in file.variables]
-    return [
-        name for name in held if name in differing or "sample" in named_axes(file.variables[name])
-    ]
+    held = {name: file.variables[name] for name in file.parameters if name in file.variables}
+    return [name for name in held if name in differing or "sample" in named_axes(held[name])]
 
 
 def _understand(files: Files, selection: Selection, names: Names, known: Known | None) -> Reading:
